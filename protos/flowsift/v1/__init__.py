@@ -1,0 +1,1 @@
+"""The gRPC contract. The stubs are generated from the .proto file by .ci/stubs."""

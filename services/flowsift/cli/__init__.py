@@ -1,0 +1,1 @@
+"""The `flowsift` command. Commands are thin, and import what is heavy only when run."""

@@ -1,0 +1,1 @@
+"""Configuration: how a model learns (with the presets), and where the services run."""
