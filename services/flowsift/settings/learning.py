@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar, get_args
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from flowsift.flows.errors import BadInput
 from flowsift.scoring.rules import ShortlistRules
 
 Measure = Literal["max", "diff", "ent", "euc", "man", "che", "ws", "ks", "kl", "js", "top"]
 Metric = Literal["macro_f1", "accuracy", "precision", "recall", "f1"]
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Learner = Literal[
     "logistic_regression",
     "knn",
@@ -62,6 +64,20 @@ class LearningSettings(BaseModel):
     )
     lane_size: int = Field(512, ge=8, le=65_536, description="Flows kept in each shortlist lane.")
 
+    labels_per_day: int | None = Field(None, ge=1, description="Answers a working day can give.")
+    labels_per_hour: int | None = Field(None, ge=1, description="Answers a working hour can give.")
+    work_start: float = Field(0, ge=0, lt=24, description="The hour at which analysts start.")
+    work_end: float = Field(
+        24, gt=0, le=24, description="The hour at which they stop; before the start, a night shift."
+    )
+    work_days: tuple[Day, ...] = Field(get_args(Day), min_length=1, description="Days they work.")
+    timezone: str = Field("UTC", description="The time zone of those hours, as Europe/Berlin.")
+    review_days: float = Field(3, gt=0, description="Working days until a waiting review expires.")
+    adaptive_threshold: bool = Field(
+        False, description="In stream mode, move the threshold to hold the time budget."
+    )
+    batch_hours: float = Field(24, gt=0, description="The time that a replayed batch stands for.")
+
     self_training: bool = Field(False, description="Train on confident verdicts as pseudo-labels.")
     self_training_threshold: float | None = Field(
         None, ge=0, le=1, description="A second threshold that a pseudo-label must clear."
@@ -77,6 +93,7 @@ class LearningSettings(BaseModel):
     learners: tuple[Learner, ...] = Field(
         ("extra_trees", "xgboost", "knn"), min_length=1, description="The learners to try."
     )
+    trees: int = Field(100, ge=1, le=2_000, description="Trees in a forest.")
     log_features: bool = Field(True, description="Give learners signed logs and ratios of numbers.")
     top_features: int | None = Field(
         None, ge=1, description="Filter by variance, scale to [0, 1] and keep this many features."
@@ -105,10 +122,28 @@ class LearningSettings(BaseModel):
     def _any_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
 
-    @field_validator("learners", mode="before")
+    @field_validator("learners", "work_days", mode="before")
     @classmethod
     def _comma_separated(cls, value: Any) -> Any:
         return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, value: str) -> str:
+        try:
+            ZoneInfo(value)
+        except (ZoneInfoNotFoundError, OSError):
+            raise ValueError("there is no such time zone") from None
+        return value
+
+    @model_validator(mode="after")
+    def _adaptive_has_a_budget(self) -> Self:
+        budget = self.labels_per_day or self.labels_per_hour
+        if self.adaptive_threshold and not (budget and self.mode == "stream"):
+            raise ValueError(
+                "adaptive_threshold needs mode=stream, and labels_per_day or labels_per_hour"
+            )
+        return self
 
     def shortlist_rules(self) -> ShortlistRules:
         second = self.self_training_threshold
@@ -181,5 +216,7 @@ def resolve(
         return cls(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        key = f'the setting "{first["loc"][0]}"' if first["loc"] else "the settings"
-        raise BadInput(f"{key} cannot be {first['input']!r}: {first['msg']}") from None
+        cause = first["msg"].removeprefix("Value error, ")
+        if first["loc"]:
+            cause = f'the setting "{first["loc"][0]}" cannot be {first["input"]!r}: {cause}'
+        raise BadInput(cause) from None
