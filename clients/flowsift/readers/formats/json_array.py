@@ -1,0 +1,61 @@
+"""JSON objects in an array or spread over lines, as nfdump and jq write them."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowsift.readers.block import Block
+from flowsift.readers.formats.json_lines import JsonLines
+from flowsift.readers.formats.parser import SAMPLE_LINES, Head
+
+Offsets = NDArray[np.intp]
+
+
+class JsonArray(JsonLines):
+    """Puts each object on a line of its own, so that the array never has to fit in memory."""
+
+    format = "json"
+
+    def whole(self, data: bytes, more: bool) -> int:
+        ends = _objects(data)[1]
+        return int(ends[-1]) if len(ends) else 0
+
+    def parse(self, data: bytes, line: int) -> Block:
+        records, starts = _one_a_line(data)
+        breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        lines = line + np.searchsorted(breaks, starts)
+        block = super().parse(records, 0)
+        rejected = [bad._replace(line=int(lines[bad.line])) for bad in block.rejected]
+        return replace(block, lines=lines[block.lines], rejected=rejected)
+
+
+def detect(head: Head) -> JsonArray | None:
+    if not re.match(rb"\s*(\[\s*(\{|\]|$)|\{\s*\n)", head.data):
+        return None
+    return JsonArray(head.file, _one_a_line(head.data)[0].splitlines()[:SAMPLE_LINES])
+
+
+def _objects(data: bytes) -> tuple[Offsets, Offsets]:
+    """Where the outermost objects start and end. The last may have no end."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    letters = np.frombuffer(data, np.uint8)
+    braces = np.flatnonzero((letters == ord("{")) | (letters == ord("}")))
+    quotes = np.flatnonzero(letters == ord('"'))
+    braces = braces[np.searchsorted(quotes, braces) % 2 == 0]
+    opens = letters[braces] == ord("{")
+    depth = np.cumsum(np.where(opens, 1, -1))
+    # A stray closing brace must not hide the objects after it.
+    floor = np.minimum.accumulate(np.minimum(depth, 0))
+    depth -= floor
+    stray = np.diff(floor, prepend=0) < 0
+    return braces[opens & (depth == 1)], braces[~opens & ~stray & (depth == 0)] + 1
+
+
+def _one_a_line(data: bytes) -> tuple[bytes, Offsets]:
+    starts, ends = _objects(data)
+    flat = data.replace(b"\n", b" ").replace(b"\r", b" ")
+    spans = map(slice, starts.tolist(), [*ends.tolist(), len(data)])
+    return b"\n".join([*map(flat.__getitem__, spans), b""]), starts
