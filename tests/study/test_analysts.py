@@ -9,7 +9,8 @@ TRUTH = np.resize(IDS, 20_000)
 
 
 @pytest.mark.parametrize(
-    ("sixths", "name"), enumerate(["worst", "worse", "bad", "mediocre", "good", "better", "best"])
+    ("sixths", "name"),
+    list(enumerate(["worst", "worse", "bad", "mediocre", "good", "better", "best"])),
 )
 def test_analyst_knows_a_share_and_guesses_the_rest(sixths, name):
     answers = make_analyst(name, IDS, seed=0)(TRUTH)
