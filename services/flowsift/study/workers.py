@@ -1,0 +1,87 @@
+"""Where cells run: in local processes, or as actors on a Ray cluster."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+
+from flowsift.flows.errors import BadInput, Unavailable
+from flowsift.study.cells import CellRunner, Records
+from flowsift.study.experiment import Experiment
+from flowsift.study.grid import Cell
+
+Worker = Callable[[Cell], Future[Records]]
+Experiments = Mapping[str, Experiment]
+
+_runner: CellRunner
+
+
+def run_cells(cells: Sequence[Cell], workers: Sequence[Worker]) -> Iterator[tuple[Cell, Records]]:
+    """Yields cells as they end. A family stays with one worker, which remembers its fits."""
+    families: dict[Cell, list[Cell]] = {}
+    for cell in cells:
+        families.setdefault(cell.family(), []).append(cell)
+    unclaimed = iter(families.values())
+    running: dict[Future[Records], tuple[Worker, list[Cell]]] = {}
+
+    def start(worker: Worker, family: list[Cell]) -> None:
+        if family := family or next(unclaimed, []):
+            running[worker(family[0])] = worker, family
+
+    for worker in workers:
+        start(worker, [])
+    while running:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            worker, (cell, *rest) = running.pop(future)
+            yield cell, future.result()
+            start(worker, rest)
+
+
+@contextmanager
+def local_workers(experiments: Experiments, jobs: int | None, most: int) -> Iterator[list[Worker]]:
+    with ExitStack() as stack:
+        workers: list[Worker] = []
+        for _ in range(min(jobs or cpu_count(), most)):
+            process = ProcessPoolExecutor(1, initializer=_begin, initargs=(experiments,))
+            stack.callback(process.shutdown, kill_workers=True)
+            workers.append(partial(process.submit, _run))
+        yield workers
+
+
+def _begin(experiments: Experiments) -> None:
+    global _runner
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    _runner = CellRunner(experiments)
+
+
+def _run(cell: Cell) -> Records:
+    return _runner.run(cell)
+
+
+@contextmanager
+def ray_workers(
+    address: str, experiments: Experiments, jobs: int | None, most: int
+) -> Iterator[list[Worker]]:
+    """The flows travel to the cluster, whose nodes need flowsift but not the files."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise BadInput("--ray needs Ray: install flowsift[ray]") from None
+    try:
+        ray.init(address, log_to_driver=False, logging_level="error")
+    except (ConnectionError, ValueError) as error:
+        raise Unavailable(f"the Ray cluster at {address} is unavailable: {error}") from None
+    try:
+        count = min(jobs or most, most, max(1, int(ray.cluster_resources().get("CPU", 0))))
+        actor = ray.remote(num_cpus=1, max_restarts=3, max_task_retries=3)(CellRunner)
+        shared = ray.put(experiments)
+        actors = [actor.remote(shared) for _ in range(count)]
+        yield [lambda cell, on=on: on.run.remote(cell).future() for on in actors]  # type: ignore[misc]
+    finally:
+        ray.shutdown()
