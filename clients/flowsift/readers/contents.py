@@ -82,11 +82,11 @@ def gives_away(name: str, column: pa.Array, kind: str, labels: TextColumn) -> st
     pairs = encoded.indices.to_numpy().astype(np.int64) * len(sizes) + classes
     table = np.bincount(pairs, minlength=values * len(sizes)).reshape(values, len(sizes))
     if _predicts(table):
-        return "each of its values stands for one class, so it gives the answer away"
+        return f"each of its values stands for one class, which {roles.GIVES_AWAY}"
     for benign in (at for at, text in enumerate(labels.values) if _BENIGN.match(text)):
         two = np.stack([table[:, benign], table.sum(axis=1) - table[:, benign]], axis=1)
         if (values == 2 or kind == "category") and _predicts(two):
-            return f'tells "{labels.values[benign]}" from the rest, so it gives the answer away'
+            return f'tells "{labels.values[benign]}" from the rest, which {roles.GIVES_AWAY}'
     return None
 
 

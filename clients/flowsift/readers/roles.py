@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+GIVES_AWAY = "gives the answer away"
+
 _FROM = "(src|source|orig|client)"
 _TO = "(dst|dest|destination|resp|server)"
 _ADDRESS = "(ip|ipv ?[46]|ip addr|ip address|addr|address|h|host)"
@@ -92,7 +94,7 @@ def context_reason(name: str) -> str | None:
     for role in context_roles([name]).keys() & _ROLE_REASONS.keys():
         return _ROLE_REASONS[role]
     if likeliest_label([name]) or re.fullmatch(_ANSWER, words(name)):
-        return "named like a label, so it may give the answer away"
+        return f"named like a label, which {GIVES_AWAY}"
     if re.search(rf"\b({_QUANTITY})\b", words(name)):
         return None
     matches = (why for why, pattern in _CONTEXT_WORDS.items() if re.fullmatch(pattern, words(name)))

@@ -127,3 +127,4 @@ _PACKINGS: dict[bytes, Callable[[str, Stream], Any]] = {
     b"\x28\xb5\x2f\xfd": lambda _, stream: pa.CompressedInputStream(stream, "zstd"),
     b"PK\x03\x04": _unzip,
 }
+NOT_TEXT = (*_PACKINGS, *parquet.MAGIC, *pcap.MAGIC)

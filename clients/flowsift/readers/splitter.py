@@ -11,6 +11,7 @@ from flowsift.readers.formats.parser import Head, Parser, count_lines, whole_lin
 
 # Also the longest line.
 CHUNK_BYTES = 4 * 2**20
+TAIL_BYTES = 1024
 _HEAD_BYTES = 2**18
 
 
@@ -22,6 +23,8 @@ class Place:
     line: int = 1
     # The lines from which the format was told.
     head: bytes = b""
+    # The last bytes before `offset`, by which the file can be known again.
+    tail: bytes = b""
 
 
 class Splitter:
@@ -47,6 +50,9 @@ class Splitter:
             self._advance(end or len(self._pending))
             self._overlong = not end
         while parser := self._parser or self._start(last):
+            if last and not self._pending:
+                # A file of only a header still has columns.
+                yield parser.parse(b"\n", self.place.line)
             end = len(self._pending) if last else parser.whole(self._pending, more)
             restart = self._restart(parser, end)
             if end := end if restart is None else restart:
@@ -93,8 +99,6 @@ class Splitter:
         else:
             return None
         self.place, self._parser = replace(self.place, head=head), parser
-        if last and not self._pending:
-            self._pending = b"\n"
         return parser
 
     def _detect(self, head: bytes) -> Parser:
@@ -111,4 +115,5 @@ class Splitter:
     def _advance(self, size: int) -> None:
         done, self._pending = self._pending[:size], self._pending[size:]
         offset, line = self.place.offset + size, self.place.line + count_lines(done)
-        self.place = replace(self.place, offset=offset, line=line)
+        tail = (self.place.tail + done[-TAIL_BYTES:])[-TAIL_BYTES:]
+        self.place = Place(offset, line, self.place.head, tail)

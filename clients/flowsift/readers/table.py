@@ -86,8 +86,13 @@ class Reader:
         if self._layout and (columns == self._columns or not len(block)):
             return self._layout
         choices = self._choices
+        if not columns:
+            return Layout(choices.schema or Schema(()), None, {})
         if self._layout:
             choices = replace(choices, schema=self._layout.schema)
+            absent = [name for name in self._layout.schema.names if not block.has(name)]
+            if block.origin.sparse and 2 * len(absent) < len(self._layout.schema.names):
+                block = block.with_columns({name: block.column(name) for name in absent})
         layout = plan(block, exporter, choices)
         if len(block):
             self._layout, self._columns = layout, columns

@@ -1,5 +1,6 @@
 """The options that say what a file's columns are for, shared by every command that reads one."""
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-SHOWN_REJECTIONS = 20
+SHOWN_REJECTIONS = 100
 
 
 def column_options(command: Command) -> Command:
@@ -37,3 +38,20 @@ def report_rejected(table: "FlowTable") -> None:
         click.echo(f"rejected {rejected}", err=True)
     if more := table.rejected_count - len(shown):
         click.echo(f"rejected {more:,} more lines", err=True)
+
+
+def start_without_pandas() -> None:
+    """pyarrow imports pandas for its first array if it can, which takes half a second."""
+    import pyarrow
+
+    sys.meta_path.insert(0, hidden := _HidePandas())
+    try:
+        pyarrow.array([])
+    finally:
+        sys.meta_path.remove(hidden)
+
+
+class _HidePandas:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import click
 
-from flowsift.cli.columns import column_options, report_rejected
+from flowsift.cli.columns import column_options, report_rejected, start_without_pandas
 
 _SHOWN_CLASSES = 50
 
@@ -18,6 +18,7 @@ def inspect(
     file: str, label: str | None, ignore: tuple[str, ...], keep: tuple[str, ...], as_json: bool
 ) -> None:
     """Show how FILE is understood: its features, context and labels. "-" is standard input."""
+    start_without_pandas()
     import numpy as np
 
     from flowsift.readers import read_flows

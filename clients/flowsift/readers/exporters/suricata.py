@@ -71,8 +71,8 @@ SURICATA = Exporter(
     _prepare,
     _FEATURES,
     {
-        "alerted": "Suricata's own opinion, which would give the answer away",
-        "signature": "Suricata's own opinion, which would give the answer away",
+        "alerted": "Suricata's own opinion, which the model should not copy",
+        "signature": "Suricata's own opinion, which the model should not copy",
         "flow.reason": "why Suricata wrote the flow when it did",
     },
     Traffic(
@@ -86,4 +86,5 @@ SURICATA = Exporter(
         "flow.pkts_toserver",
         "flow.pkts_toclient",
     ),
+    id="flow_id",
 )

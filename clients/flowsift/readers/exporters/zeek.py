@@ -14,6 +14,10 @@ def _prepare(block: Block, _: Memory) -> Block:
         block = block.with_columns(
             {name: respell(block.column(name), lambda text: text.strip("-")) for name in words}
         )
+    if block.origin.sparse and block.column("conn_state").null_count:
+        others = pc.and_(*(block.column(name).is_null() for name in ("conn_state", "orig_pkts")))
+        for row in pc.indices_nonzero(others).to_pylist():
+            block.faults[row] = "not a record of Zeek's conn log"
     if block.has("label", "detailed-label"):
         # IoT-23 gives benign flows no detail.
         labels = (cells.to_strings(block.column(name)) for name in ("detailed-label", "label"))

@@ -1,7 +1,6 @@
 """JSON objects in an array or spread over lines, as nfdump and jq write them."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,15 +25,13 @@ class JsonArray(JsonLines):
         records, starts = _one_a_line(data)
         breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
         lines = line + np.searchsorted(breaks, starts)
-        block = super().parse(records, 0)
-        rejected = [bad._replace(line=int(lines[bad.line])) for bad in block.rejected]
-        return replace(block, lines=lines[block.lines], rejected=rejected)
+        return self.parse_records(records, lines)
 
 
 def detect(head: Head) -> JsonArray | None:
     if not re.match(rb"\s*(\[\s*(\{|\]|$)|\{\s*\n)", head.data):
         return None
-    return JsonArray(head.file, _one_a_line(head.data)[0].splitlines()[:SAMPLE_LINES])
+    return JsonArray(head.file, _one_a_line(head.data)[0][:SAMPLE_LINES])
 
 
 def _objects(data: bytes) -> tuple[Offsets, Offsets]:
@@ -54,8 +51,8 @@ def _objects(data: bytes) -> tuple[Offsets, Offsets]:
     return braces[opens & (depth == 1)], braces[~opens & ~stray & (depth == 0)] + 1
 
 
-def _one_a_line(data: bytes) -> tuple[bytes, Offsets]:
+def _one_a_line(data: bytes) -> tuple[list[bytes], Offsets]:
     starts, ends = _objects(data)
     flat = data.replace(b"\n", b" ").replace(b"\r", b" ")
     spans = map(slice, starts.tolist(), [*ends.tolist(), len(data)])
-    return b"\n".join([*map(flat.__getitem__, spans), b""]), starts
+    return list(map(flat.__getitem__, spans)), starts

@@ -12,7 +12,7 @@ import pyarrow.json
 
 from flowsift.flows.errors import TooLarge
 from flowsift.flows.schema import MAX_COLUMNS, fold
-from flowsift.readers.block import Block, Origin, Rejected, check_width, flat_columns
+from flowsift.readers.block import Block, Lines, Origin, Rejected, check_width, flat_columns
 from flowsift.readers.exporters import suricata
 from flowsift.readers.formats.parser import SAMPLE_LINES, Head, Parser, count_lines
 
@@ -34,16 +34,17 @@ class JsonLines(Parser):
         self._origin = Origin(file, self.format, sparse=True)
         self._types: dict[Path, pa.DataType] = {}
         self._fixed = False
-        records = [record for line in sample if isinstance(record := _load(line), dict)]
-        if any(suricata.is_event(record) for record in records):
-            # Its other events have thousands of keys between them.
-            self._types = {tuple(n.split(".")): _TYPES[t] for n, t in suricata.FIELDS.items()}
-            self._fixed = True
-        self._columns(records)
+        self._columns([record for line in sample if isinstance(record := _load(line), dict)])
+
+    def parse_records(self, records: list[bytes], lines: Lines) -> Block:
+        """Records that have no line end in them, and the line to report for each."""
+        block = JsonLines.parse(self, b"\n".join([*records, b""]), 0)
+        rejected = [bad._replace(line=int(lines[bad.line])) for bad in block.rejected]
+        return replace(block, lines=lines[block.lines], rejected=rejected)
 
     def parse(self, data: bytes, line: int) -> Block:
         count = count_lines(data)
-        if count * len(self._types) <= MAX_CELLS:
+        if 0 < count * len(self._types) <= MAX_CELLS:
             with suppress(pa.ArrowInvalid):
                 table = self._read(data)
                 table.validate(full=True)
@@ -61,7 +62,7 @@ class JsonLines(Parser):
         columns = flat_columns(pa.table(self._columns(records)))
         return self._block(columns, rejected, np.array(lines, np.int64))
 
-    def _block(self, columns: dict[str, pa.Array], rejected: list[Rejected], lines: Any) -> Block:
+    def _block(self, columns: dict[str, pa.Array], rejected: list[Rejected], lines: Lines) -> Block:
         block = Block(self._origin, columns, lines, rejected)
         for wrapper in _WRAPPERS:
             if any(name.startswith(wrapper) for name in columns):
@@ -79,6 +80,10 @@ class JsonLines(Parser):
         )
 
     def _columns(self, records: list[dict[str, Any]]) -> dict[str, pa.Array]:
+        if not self._fixed and any(map(suricata.is_event, records)):
+            # Its other events have thousands of keys between them.
+            self._types = {tuple(n.split(".")): _TYPES[t] for n, t in suricata.FIELDS.items()}
+            self._fixed = True
         found: dict[Path, dict[int, Any]] = {path: {} for path in self._types}
         for row, record in enumerate(records):
             for path, value in _leaves(record, ()):

@@ -22,11 +22,11 @@ MAGIC = tuple(map(bytes.fromhex, ["d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d"
 
 
 @contextmanager
-def meter(name: str, source: str, packet_filter: str = "") -> Iterator[io.BufferedReader]:
+def meter(name: str, arguments: list[str]) -> Iterator[io.BufferedReader]:
     """The flows of a capture file or an interface, as NFStream's CSV."""
     if find_spec("nfstream") is None:
         raise BadInput(f"reading packets from {name} needs NFStream: install flowsift[pcap]")
-    command = [sys.executable, "-m", "flowsift.readers.formats.meter", source, packet_filter]
+    command = [sys.executable, "-m", "flowsift.readers.formats.meter", *arguments]
     # The meter stops when its standard input closes, so it never outlives this process.
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
@@ -43,7 +43,7 @@ def meter_file(file: str, stream: io.BufferedReader) -> Iterator[io.BufferedRead
         if not (plain := stream.seekable() and stream is not sys.stdin.buffer):
             shutil.copyfileobj(stream, copy)
             copy.flush()
-        with meter(file, file if plain else copy.name) as flows:
+        with meter(file, ["--", file if plain else copy.name]) as flows:
             yield flows
 
 
