@@ -13,7 +13,7 @@ __all__ = ["Compiled", "compile_estimator", "from_data", "warm"]
 
 def compile_estimator(fitted: Any) -> Compiled:
     """Copies a fitted scikit-learn or XGBoost classifier, or raises BadInput saying why not."""
-    from flowsift.engine.convert.estimators import convert
+    from flowsift.engine.convert.estimators import convert, count_features
 
     model = convert(fitted)
-    return Compiled(model, fitted.classes_, int(fitted.n_features_in_))
+    return Compiled(model, fitted.classes_, count_features(fitted))

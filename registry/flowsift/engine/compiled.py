@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flowsift.engine.forest import Forest
+from flowsift.engine.isotonic import Isotonic
 from flowsift.engine.model import FLOATS, Array, Model, Probabilities, require
 from flowsift.engine.neighbours import Neighbours
 from flowsift.engine.network import Network
@@ -18,10 +19,8 @@ from flowsift.flows.errors import BadInput
 FORMAT = 1
 MAX_FEATURES = 2**20
 MAX_NESTING = 64
-KINDS = {
-    kind.__name__: kind
-    for kind in (Forest, Network, Neighbours, Vote, Select, Impute, Standardise, MinMax, Clip)
-}
+CLASSIFIERS = (Forest, Network, Isotonic, Neighbours, Vote)
+KINDS = {kind.__name__: kind for kind in (*CLASSIFIERS, Select, Impute, Standardise, MinMax, Clip)}
 
 
 class Compiled:

@@ -15,6 +15,8 @@ from flowsift.engine.model import (
     require,
 )
 
+MAX_NODES = 2**30
+
 
 @dataclass(frozen=True, eq=False)
 class Forest:
@@ -39,28 +41,38 @@ class Forest:
 
     def prepare(self, features: int, classes: int) -> Program:
         link = self._check(features, classes)
-        count = len(self.left)
-        nodes, roots = np.zeros((count, 4), np.uint32), np.zeros(len(self.sizes), np.uint32)
-        depth = trees.lay_out.load()(
-            self.sizes, self.feature, self.threshold.view(np.uint32), self.left, self.right,
-            self.missing_left, nodes, roots, np.zeros((count, 2), np.int32),
+        count, leaves = len(self.left), len(self.values)
+        # Only the features that some tree tests are copied for the kernel.
+        used = np.bincount(self.feature, minlength=features) > 0
+        columns, column = np.flatnonzero(used), (used.cumsum(dtype=np.int32) - 1).take(self.feature)
+        nonzero = int(np.count_nonzero(self.values != 0))
+        room = trees.BANKS * len(self.base) + leaves + nonzero + 1
+        require(max(count, room) < MAX_NODES, "it is too large")
+        splits, terms = np.empty(4 * (count - leaves), np.uint32), np.empty(2 * room, np.uint32)
+        roots = np.empty(len(self.sizes), np.uint32)
+        length = trees.lay_out.load()(
+            self.sizes, self.outputs, column, self.threshold, self.left, self.right,
+            self.missing_left, self.values, len(self.base), splits, terms, roots,
+            np.empty(count, np.uint32), np.zeros(count, np.uint8),
         )  # fmt: skip
-        require(depth >= 0, "its nodes do not form trees")
-        walk = trees.walk.load()
-        outputs, values, base, scale = self.outputs, self.values, self.base, self.scale
+        require(length >= 0, "its nodes do not form trees")
+        terms, base, scale = terms[:length].copy(), self.base, self.scale
+        predict = trees.predict.load()
 
         def run(X: Array) -> Probabilities:
             if X.itemsize != 4:
                 with np.errstate(over="ignore"):
                     X = X.astype(np.float32)
             out = np.empty((len(X), classes), np.float32)
-            walk(X, nodes, roots, outputs, values, base, scale, link, out)
+            predict(X, columns, splits, terms, roots, base, scale, link, out)
             return out
 
-        return Program(run, 0.02 + 0.0007 * depth)
+        # Fitted to measurements: 64 flows visit a shrinking share of a tree as it grows.
+        visits, terms_a_leaf = float((self.sizes**0.63).sum()), max(1.0, nonzero / leaves)
+        return Program(run, 0.01 + visits * (0.00002 + 0.000105 * terms_a_leaf))
 
     def _check(self, features: int, classes: int) -> int:
-        check_indices("left", self.left, None, -1, 2**30)
+        check_indices("left", self.left, None, -1, MAX_NODES)
         count = len(self.left)
         check_indices("right", self.right, count, -1, count)
         check_indices("feature", self.feature, count, 0, features)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowsift.engine.kernels import dense, links
+from flowsift.engine.kernels import dense, links, product
 from flowsift.engine.model import (
     FLOATS,
     Array,
@@ -37,13 +37,29 @@ class Network:
             sizes.append(layer.shape[1])
         width = links.width(self.link, classes)
         require(width and sizes[-1] % width == 0, "the scores do not fit the classes")
-        weights = np.concatenate([layer.ravel() for layer in self.layers], dtype=np.float64)
-        shape, forward = np.array(sizes, np.int64), dense.forward.load()
-        activation, link = dense.ACTIVATIONS.index(self.activation), links.CODES[self.link]
+        shape, widest = np.array(sizes, np.int64), product.padded(max(sizes[1:]), np.float32)
+        activation, link = dense.ACTIVATIONS[self.activation], links.CODES[self.link]
+        # Like scikit-learn, compute in float32 only when both weights and flows are.
+        precisions = {dtype: np.result_type(dtype, *self.layers) for dtype in FLOATS}
+        packed = {dtype: product.pack(self.layers, dtype) for dtype in set(precisions.values())}
+        paths = {
+            given: (dtype, packed[dtype], dense.FORWARD[dtype.itemsize].load())
+            for given, dtype in precisions.items()
+        }
+
+        cost = (
+            0.005
+            + 0.002 * sizes[-1]
+            + 0.000003
+            * sum(
+                len(layer) * -(-layer.shape[1] * layer.itemsize // 64) * 64 for layer in self.layers
+            )
+        )
 
         def run(X: Array) -> Probabilities:
+            dtype, weights, forward = paths[X.dtype]
             out = np.empty((len(X), classes), np.float32)
-            forward(X.astype(np.float64, copy=False), weights, shape, activation, link, out)
+            forward(X.astype(dtype, copy=False), weights, shape, widest, activation, link, out)
             return out
 
-        return Program(run, 0.03 + 0.00005 * len(weights))
+        return Program(run, cost)

@@ -19,7 +19,7 @@ from flowsift.engine.model import (
     check_indices,
 )
 
-COST_PER_FEATURE = 0.0004
+COST_PER_FEATURE = 0.00045
 
 
 @dataclass(frozen=True, eq=False)

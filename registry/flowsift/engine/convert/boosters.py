@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flowsift.engine.convert.refusal import refuse_if
+from flowsift.engine.convert.refusal import SEVERAL_LABELS, refuse_if
 from flowsift.engine.forest import Forest
 from flowsift.engine.model import Array
 
@@ -20,10 +20,11 @@ def xgboost(fitted: Any) -> Forest:
     objective, parameters = learner["objective"]["name"], learner["learner_model_param"]
     refuse_if(objective not in LINKS, fitted, f"its objective must be one of {', '.join(LINKS)}")
     refuse_if(learner["gradient_booster"]["name"] != "gbtree", fitted, "its booster must be gbtree")
-    refuse_if(parameters["num_target"] != "1", fitted, "it predicts several labels for each flow")
-    refuse_if(fitted.missing is not None and not np.isnan(fitted.missing), fitted,
-              "its missing value must be NaN")  # fmt: skip
+    refuse_if(parameters["num_target"] != "1", fitted, SEVERAL_LABELS)
+    other_missing = fitted.missing is not None and not np.isnan(fitted.missing)
+    refuse_if(other_missing, fitted, "its missing value must be NaN")
     refuse_if(fitted.multi_strategy == "multi_output_tree", fitted, "its leaves are vectors")
+    refuse_if(fitted.n_classes_ < 2, fitted, "it knows only one class")
     if (best := booster.attr("best_iteration")) is not None:
         booster = booster[: int(best) + 1]
     rounds = booster.num_boosted_rounds()
@@ -58,7 +59,7 @@ def xgboost(fitted: Any) -> Forest:
 def _field(saved: bytes, key: bytes) -> tuple[Array, Array]:
     """One typed UBJSON array of every tree, joined, and their lengths.
 
-    Picking these out takes a tenth of the time of saving and parsing the model as JSON.
+    Picking these out is much quicker than saving and parsing the model as JSON.
     """
     found = list(re.finditer(re.escape(key + b"[$") + b"(.)#L(.{8})", saved, re.DOTALL))
     dtype = np.dtype(TYPES[found[0][1]])

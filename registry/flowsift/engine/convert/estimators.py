@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted
 
 from flowsift.engine.convert import boosters, linear, steps, trees
-from flowsift.engine.convert.refusal import refuse_if
+from flowsift.engine.convert.refusal import SEVERAL_LABELS, refuse_if
 from flowsift.engine.model import Model
 from flowsift.engine.neighbours import Neighbours
 from flowsift.engine.network import Network
@@ -17,11 +18,16 @@ from flowsift.engine.vote import Vote
 
 
 def convert(fitted: Any) -> Model:
-    converter = _look_up(CLASSIFIERS, fitted, "predict_proba")
-    outputs = getattr(fitted, "n_outputs_", 1) if trees.is_tree_based(fitted) else 1
-    refuse_if(outputs > 1, fitted, "it predicts several labels for each flow")
-    model: Model = converter(fitted)
+    uncalibrated = isinstance(fitted, LinearSVC)
+    refuse_if(uncalibrated, fitted, "it has no probabilities. Wrap it in CalibratedClassifierCV")
+    model: Model = _look_up(CLASSIFIERS, fitted, "predict_proba")(fitted)
     return model
+
+
+def count_features(fitted: Any) -> int:
+    if hasattr(fitted, "steps"):
+        return count_features([*_transformers(fitted.steps[:-1]), fitted.steps[-1][1]][0])
+    return int(fitted.n_features_in_)
 
 
 def _look_up(table: dict[str, Any], fitted: Any, method: str) -> Any:
@@ -83,7 +89,7 @@ def _neighbours(fitted: Any) -> Model:
     )
     refuse_if(not power, fitted, "its metric must be Euclidean or Manhattan")
     refuse_if(callable(fitted.weights), fitted, 'its weights must be "uniform" or "distance"')
-    refuse_if(fitted.outputs_2d_, fitted, "it predicts several labels for each flow")
+    refuse_if(fitted.outputs_2d_, fitted, SEVERAL_LABELS)
     k, points = int(fitted.n_neighbors), fitted._fit_X
     refuse_if(k > points.shape[0], fitted, f"it wants {k} neighbours among {points.shape[0]} rows")
     refuse_if(not isinstance(points, np.ndarray), fitted, "it was fitted on a sparse matrix")

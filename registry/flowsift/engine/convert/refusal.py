@@ -4,6 +4,8 @@ from typing import Any
 
 from flowsift.flows.errors import BadInput
 
+SEVERAL_LABELS = "it predicts several labels for each flow"
+
 
 def refuse_if(condition: object, estimator: Any, why: str) -> None:
     if condition:

@@ -6,26 +6,21 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from flowsift.engine.convert.refusal import refuse_if
+from flowsift.engine.convert.refusal import SEVERAL_LABELS, refuse_if
 from flowsift.engine.forest import Forest
 from flowsift.engine.model import Array
 
 
-def is_tree_based(fitted: Any) -> bool:
-    return isinstance(
-        fitted, DecisionTreeClassifier | RandomForestClassifier | ExtraTreesClassifier
-    )
-
-
 def single(fitted: Any) -> Forest:
-    return _mean([fitted], [fitted.tree_.value])
+    return forest(fitted, [fitted])
 
 
-def forest(fitted: Any) -> Forest:
-    return _mean(fitted.estimators_, [tree.tree_.value for tree in fitted.estimators_])
+def forest(fitted: Any, trees: Sequence[Any] = ()) -> Forest:
+    refuse_if(fitted.n_outputs_ > 1, fitted, SEVERAL_LABELS)
+    trees = trees or fitted.estimators_
+    return _mean(trees, [tree.tree_.value for tree in trees])
 
 
 def bagging(fitted: Any) -> Forest:

@@ -4,42 +4,66 @@ import math
 
 import numpy as np
 
-from flowsift.engine.kernels.jit import kernel
-from flowsift.engine.kernels.links import finish
+from flowsift.engine.kernels.jit import Kernel, part
+from flowsift.engine.kernels.links import LOGISTIC, finish
+from flowsift.engine.kernels.product import REGISTER_BYTES, multiply
+from flowsift.engine.kernels.vectors import LANES, TILE, aligned, pointer, squash
 from flowsift.engine.model import Array
 
-ACTIVATIONS = ("identity", "relu", "tanh", "logistic")
-TILE = 64
+# The codes of SIGMOID and TANH are their heights in `squash`.
+IDENTITY, SIGMOID, TANH, RELU = range(4)
+ACTIVATIONS = {"identity": IDENTITY, "logistic": SIGMOID, "tanh": TANH, "relu": RELU}
 
 
-@kernel("(f8[:,:], f8[::1], i8[::1], i8, i8, f4[:,::1])")
-def forward(X: Array, weights: Array, sizes: Array, activation: int, link: int, out: Array) -> None:
-    widest = 0
-    for size in sizes:
-        widest = max(widest, size)
-    a, b = np.empty((widest, TILE), np.float64), np.empty((widest, TILE), np.float64)
+@part
+def _layers(
+    X: Array, weights: Array, sizes: Array, activation: int, link: int, out: Array, first: Array,
+    second: Array, doubles: Array,
+) -> None:  # fmt: skip
+    size, packed, result, scores = pointer(sizes), pointer(weights), pointer(out), pointer(doubles)
+    last, classes, lanes = len(sizes) - 1, out.shape[1], REGISTER_BYTES // X.itemsize
+    groups = size[last] // (1 if link == LOGISTIC else classes)
     for start in range(0, len(X), TILE):
-        count, at = min(TILE, len(X) - start), 0
-        for f in range(sizes[0]):
+        count, panel = min(TILE, len(X) - start), 0
+        x, down, across = pointer(X), X.strides[0] // X.itemsize, X.strides[1] // X.itemsize
+        at, y, spare = start * down, aligned(first), aligned(second)
+        for layer in range(last):
+            inputs, width = size[layer], (size[layer + 1] + lanes - 1) & -lanes
+            hidden = layer + 1 < last
+            floor = 0.0 if hidden and activation == RELU else -math.inf
+            multiply(
+                x, at, down, across, count, inputs, packed, panel, width, lanes, floor, y, width
+            )
+            if hidden and SIGMOID <= activation <= TANH:
+                for to in range(0, count * width, LANES):
+                    squash(y, to, activation)
+            panel += (inputs + 1) * width
+            x, y, spare, at, down, across = y, spare, y, 0, width, 1
+        for s in range(size[last]):
             for i in range(count):
-                a[f, i] = X[start + i, f]
-        for layer in range(1, len(sizes)):
-            inputs, outputs = sizes[layer - 1], sizes[layer]
-            for o in range(outputs):
-                for i in range(count):
-                    b[o, i] = weights[at + inputs * outputs + o]
-                for f in range(inputs):
-                    w = weights[at + f * outputs + o]
-                    for i in range(count):
-                        b[o, i] += w * a[f, i]
-                if layer < len(sizes) - 1:
-                    for i in range(count):
-                        if activation == 1 and b[o, i] < 0:
-                            b[o, i] = 0
-                        elif activation == 2:
-                            b[o, i] = math.tanh(b[o, i])
-                        elif activation == 3:
-                            b[o, i] = 1 / (1 + math.exp(-b[o, i]))
-            at += (inputs + 1) * outputs
-            a, b = b, a
-        finish(a, sizes[-1], link, out, start, count)
+                scores[i * size[last] + s] = x[i * down + s]
+        finish(scores, count * groups, link, classes)
+        if groups > 1:
+            for i in range(count):
+                for c in range(classes):
+                    total = 0.0
+                    for g in range(groups):
+                        total += scores[(i * groups + g) * classes + c]
+                    scores[i * classes + c] = total / groups
+        for to in range(count * classes):
+            result[start * classes + to] = scores[to]
+
+
+def _forward(
+    X: Array, weights: Array, sizes: Array, widest: int, activation: int, link: int, out: Array
+) -> None:
+    room = min(TILE, len(X)) * widest + 2 * LANES
+    first, second = np.empty(room, weights.dtype), np.empty(room, weights.dtype)
+    _layers(X, weights, sizes, activation, link, out, first, second, np.empty(2 * room, np.float64))
+
+
+FORWARD = {
+    size: Kernel(_forward, f"(f{size}[:,:], f{size}[::1], i8[::1], i8, i8, i8, f4[:,::1])")
+    for size in (4, 8)
+}
+"""By the size of the floats that it computes in."""

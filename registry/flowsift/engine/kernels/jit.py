@@ -1,17 +1,29 @@
 """Kernels have one signature each, so `warm` can compile all that will ever run."""
 
 from collections.abc import Callable
+from hashlib import blake2b
+from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 class Kernel:
     def __init__(self, function: Callable[..., Any], signature: str) -> None:
-        self._dispatcher = numba.njit(cache=True, **OPTIONS)(function)
+        # numba names a cache file after the function, and would miss a change in what it calls.
+        digest = blake2b(_SOURCES + signature.encode(), digest_size=6).hexdigest()
+        named = FunctionType(function.__code__, function.__globals__)
+        named.__qualname__ = f"{function.__name__}_{digest}"
+        try:
+            self._dispatcher = numba.njit(cache=True, **OPTIONS)(named)
+        except RuntimeError:  # No folder is writable.
+            self._dispatcher = numba.njit(**OPTIONS)(named)
         self._signature = signature
         self._entry: Callable[..., Any] | None = None
         _KERNELS.append(self)
@@ -32,7 +44,7 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Kernel]:
 
 def part(function: Function) -> Function:
     """A function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
+    return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 def warm() -> None:

@@ -1,9 +1,7 @@
 """Scores to probabilities."""
 
-import math
-
 from flowsift.engine.kernels.jit import part
-from flowsift.engine.model import Array
+from flowsift.engine.kernels.vectors import LANES, Pointer, exponentiate, squash
 
 IDENTITY, LOGISTIC, SOFTMAX, SIGMOIDS = range(4)
 CODES = {"identity": IDENTITY, "logistic": LOGISTIC, "softmax": SOFTMAX, "sigmoids": SIGMOIDS}
@@ -17,29 +15,34 @@ def width(link: str, classes: int) -> int:
 
 
 @part
-def finish(scores: Array, rows: int, link: int, out: Array, start: int, count: int) -> None:
-    """Fills `count` rows of `out` from (rows, flows) scores: the mean over groups of rows."""
-    classes = out.shape[1]
-    step = 1 if link == LOGISTIC else classes
-    share = step / rows
-    for i in range(count):
-        for c in range(classes):
-            out[start + i, c] = 0
-        for g in range(0, rows, step):
-            if link == LOGISTIC:
-                p = 1 / (1 + math.exp(-scores[g, i]))
-                out[start + i, 0] += (1 - p) * share
-                out[start + i, 1] += p * share
-                continue
-            total = 1.0
-            if link != IDENTITY:
-                top, total = -math.inf, 0.0
-                for c in range(g, g + classes):
-                    if scores[c, i] > top:
-                        top = scores[c, i]
-                for c in range(g, g + classes):
-                    s = scores[c, i]
-                    scores[c, i] = math.exp(s - top) if link == SOFTMAX else 1 / (1 + math.exp(-s))
-                    total += scores[c, i]
+def finish(scores: Pointer, rows: int, link: int, classes: int) -> None:
+    """Turns `rows` rows of float64 scores into rows of `classes` probabilities, in place.
+
+    `scores` has room for the probabilities and LANES more.
+    """
+    if link == IDENTITY:
+        return
+    size = rows if link == LOGISTIC else rows * classes
+    if link == SOFTMAX:
+        for row in range(rows):
+            top = scores[row * classes]
             for c in range(classes):
-                out[start + i, c] += share * (scores[g + c, i] / total if total else 1 / classes)
+                score = scores[row * classes + c]
+                top = score if score > top else top
+            for c in range(classes):
+                scores[row * classes + c] -= top
+    for at in range(0, size, LANES):
+        if link == SOFTMAX:
+            exponentiate(scores, at)
+        else:
+            squash(scores, at, 1)
+    for row in range(rows - 1, -1, -1):
+        if link == LOGISTIC:
+            scores[2 * row], scores[2 * row + 1] = 1 - scores[row], scores[row]
+        else:
+            total = 0.0
+            for c in range(classes):
+                total += scores[row * classes + c]
+            share = 1 / total
+            for c in range(classes):
+                scores[row * classes + c] *= share
