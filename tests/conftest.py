@@ -1,11 +1,23 @@
+import json
 import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from flowsift.client import GatewayClient, InferenceClient
+from flowsift.settings.home import Home
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+FLOWSIFT = [sys.executable, "-m", "flowsift.cli"]
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +26,79 @@ def data():
     if not os.environ.get("FLOWSIFT_DATA"):
         pytest.skip("set FLOWSIFT_DATA to the folder of public data sets")
     return Path(os.environ["FLOWSIFT_DATA"]).resolve()
+
+
+def _until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.1)
+    return value
+
+
+@pytest.fixture(scope="session")
+def until():
+    """`until(condition)` polls, and returns the first true value."""
+    return _until
+
+
+class Deployment:
+    """A FLOWSIFT_HOME, and the real `flowsift up` in it while `running()`."""
+
+    def __init__(self, folder, **env):
+        self.home = Home(folder / "home")
+        self.log = folder / "up.log"
+        clean = {k: v for k, v in os.environ.items() if not k.startswith(("FLOWSIFT_", "MLFLOW_"))}
+        ports = {f"FLOWSIFT_{name}_PORT": "0" for name in ("GATEWAY", "INFERENCE", "REGISTRY")}
+        self.env = clean | ports | {"FLOWSIFT_HOME": str(self.home.path)} | env
+
+    @contextmanager
+    def running(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*FLOWSIFT, "up"], env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+        try:
+            assert "ready" in self.process.stdout.readline(), self.log.read_text()
+            yield self
+        finally:
+            for client in ("gateway", "inference"):
+                if client in vars(self):
+                    vars(self).pop(client).close()
+            self.process.terminate()
+            self.process.communicate()
+
+    @property
+    def token(self):
+        return self.home.token_file.read_text()
+
+    @cached_property
+    def gateway(self):
+        return GatewayClient(self.home.address("gateway"), self.token)
+
+    @cached_property
+    def inference(self):
+        return InferenceClient(self.home.address("inference"), self.token, "tests")
+
+    def run(self, *args, check=True, **options):
+        """A command, as a CompletedProcess with text."""
+        command = [*FLOWSIFT, *map(str, args)]
+        done = subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def json(self, *args):
+        return json.loads(self.run(*args, "--json").stdout)
+
+
+@pytest.fixture(scope="session")
+def deployment(tmp_path_factory):
+    """Shared by all tests, each with a model of its own."""
+    with Deployment(tmp_path_factory.mktemp("deployment")).running() as running:
+        yield running
+
+
+@pytest.fixture
+def new_deployment(tmp_path):
+    """`new_deployment(**env)` is a Deployment of the test's own, not yet running."""
+    return lambda **env: Deployment(tmp_path, **env)

@@ -86,7 +86,7 @@ class GatewayClient:
     def lease(self, model: str, count: int = 1, seconds: float = 300) -> list[api.Review]:
         """The most useful reviews that nobody holds. Nobody else gets them for `seconds`."""
         body = {"count": count, "seconds": seconds}
-        return self.call(api.Page[api.Review], "POST", path(model, "leases"), json=body).items
+        return self.call(api.Leased, "POST", path(model, "leases"), json=body).items
 
     def label(self, model: str, review: int, label: str, note: str = "") -> api.Label:
         """Safe to repeat. Another class for a review that you answered is a correction."""
@@ -174,6 +174,15 @@ class GatewayClient:
 
     def model_status(self, model: str) -> api.ModelStatus:
         return self.call(api.ModelStatus, "GET", path(model, "status"))
+
+    def await_serving(self, model: str, version: int, seconds: float = 30) -> bool:
+        """Waits until every inference replica serves the version. False if one still does not."""
+        deadline = time.monotonic() + seconds
+        while set(self.model_status(model).serving) - {version}:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.1)
+        return True
 
     def create_token(
         self, name: str, role: str, models: Sequence[str] = (), days: float | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -96,7 +96,7 @@ class InferenceClient:
 
     def is_ready(self) -> bool:
         try:
-            health = health_pb2_grpc.HealthStub(self._channel)
+            health: Any = health_pb2_grpc.HealthStub(self._channel)
             answer = health.Check(health_pb2.HealthCheckRequest(), timeout=5)
         except grpc.RpcError:
             return False

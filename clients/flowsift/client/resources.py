@@ -5,6 +5,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from flowsift.flows.schema import Schema
+
 Item = TypeVar("Item")
 Outcome = Literal["waiting", "promoted", "rejected", "approved", "superseded", "outside"]
 
@@ -45,6 +47,10 @@ class Model(Resource):
     overrides: dict[str, Any] = Field(description="The settings that differ from the preset's.")
     settings: dict[str, Any] = Field(description="Every setting in force.")
 
+    @property
+    def flow_schema(self) -> Schema:
+        return Schema.of(self.features, self.exporter, self.feature_set)
+
 
 class Flow(Resource):
     id: int
@@ -70,6 +76,11 @@ class Review(Resource):
     created_at: datetime
     leased_by: str | None
     leased_until: datetime | None
+
+
+class Leased(Resource):
+    items: list[Review]
+    out_of_budget: bool = Field(description="The analysts' time budget allows no more just now.")
 
 
 class Label(Resource):

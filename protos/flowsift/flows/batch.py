@@ -9,7 +9,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
-from flowsift.flows.schema import Schema
+from flowsift.flows.schema import Schema, fold
 from flowsift.flows.text import Rows, TextColumn
 
 FlowErrors = dict[int, str]
@@ -99,6 +99,7 @@ class FlowBatch:
         return state.view(np.int64)
 
 
+_SPELLINGS = {"": "nan", "true": "1", "false": "0"}
 _positions = lru_cache(maxsize=64)(Schema.positions_in)
 
 
@@ -122,7 +123,7 @@ def _as_numbers(name: str, column: TextColumn, errors: FlowErrors) -> NDArray[np
 
     def parse(text: str) -> float:
         try:
-            return float(text.strip() or "nan")
+            return float(_SPELLINGS.get(fold(text), text))
         except ValueError:
             unreadable.add(text)
             return math.nan

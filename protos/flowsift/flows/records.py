@@ -8,11 +8,12 @@ import numpy as np
 
 from flowsift.flows.batch import FlowBatch, number_text
 from flowsift.flows.errors import TooLarge
-from flowsift.flows.schema import MAX_COLUMNS, Schema
+from flowsift.flows.schema import MAX_COLUMNS, Schema, fold
 from flowsift.flows.text import TextColumn
 
 Record = Mapping[str, Any]
 MAX_CELLS = 16_000_000
+_NUMBERS = frozenset({int, float, type(None)})
 
 
 def from_records(
@@ -21,13 +22,14 @@ def from_records(
     ids: Sequence[str | None] = (),
     exporter: str = "",
     feature_set: str = "",
+    categories: Sequence[str] = (),
 ) -> FlowBatch:
-    """A column that holds only numbers is a number; `FlowBatch.conform` settles the rest."""
-    columns = _columns(features)
+    """A column of numbers is a number, unless it is among `categories`. Any other is text."""
+    columns, as_text = _columns(features), set(map(fold, categories))
     numeric = {
         name: values
         for name, values in columns.items()
-        if all(value is None or type(value) in (int, float) for value in values)
+        if fold(name) not in as_text and _NUMBERS.issuperset(map(type, values))
     }
     text = {name: _text(values) for name, values in columns.items() if name not in numeric}
     with np.errstate(over="ignore"):

@@ -1,6 +1,7 @@
 """Which features a model sees, and who measured them."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from flowsift.flows.errors import BadInput, Conflict, TooLarge
@@ -20,6 +21,13 @@ class Schema:
     categories: tuple[str, ...] = ()
     exporter: str = ""
     feature_set: str = ""
+
+    @staticmethod
+    def of(kinds: Mapping[str, str], exporter: str = "", feature_set: str = "") -> "Schema":
+        """From each feature's kind: "number" or "category"."""
+        numbers = tuple(name for name, kind in kinds.items() if kind == "number")
+        categories = tuple(name for name, kind in kinds.items() if kind != "number")
+        return Schema(numbers, categories, exporter, feature_set)
 
     @property
     def names(self) -> tuple[str, ...]:

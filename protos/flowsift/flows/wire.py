@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from flowsift.flows.batch import FlowBatch
@@ -69,7 +70,10 @@ def flows_to_bytes(flows: FlowBatch) -> bytes:
 
 
 def flows_from_bytes(data: bytes) -> FlowBatch:
-    request = pb.PredictRequest.FromString(data)
+    try:
+        request = pb.PredictRequest.FromString(data)
+    except DecodeError:
+        raise BadInput("the flows are not a PredictRequest in protobuf") from None
     return decode_flows(request.packed, request.exporter, request.feature_set)
 
 

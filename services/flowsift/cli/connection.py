@@ -36,11 +36,11 @@ class Connection:
 
         return InferenceClient(*self._find("inference", self.inference_address), probe)
 
-    def gateway(self) -> "GatewayClient":
+    def gateway(self, timeout: float = 60) -> "GatewayClient":
         from flowsift.client import GatewayClient
 
         url, token = self._find("gateway", self.gateway_url)
-        return GatewayClient(url if "://" in url else f"http://{url}", token)
+        return GatewayClient(url if "://" in url else f"http://{url}", token, timeout)
 
     def _find(self, service: str, given: str | None) -> tuple[str, str]:
         local = self.home.address(service)

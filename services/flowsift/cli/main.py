@@ -25,6 +25,7 @@ COMMANDS = {
     "pause": "versions",
     "resume": "versions",
     "configure": "models",
+    "revoke": "models",
     "token": "tokens",
     "replay": "replay",
     "study": "study",

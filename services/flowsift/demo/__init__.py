@@ -1,0 +1,1 @@
+"""The demo's simulated probe and analyst, and its synthetic traffic. They use only the clients."""

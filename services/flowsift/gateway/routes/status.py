@@ -1,0 +1,75 @@
+"""How the services and the models are doing."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from fastapi import APIRouter
+from sqlalchemy.orm import Session
+
+from flowsift.client import resources as api
+from flowsift.gateway.deps import Analyst, Services
+from flowsift.store import heartbeats, labels, models, reviews, versions
+from flowsift.store.tables import Json, Model, now
+
+router = APIRouter(tags=["status"])
+# After this long, a pause or a wait for labels is more likely forgotten than meant.
+STALE = timedelta(days=2)
+
+
+@router.get("/status")
+def status(services: Services, caller: Analyst) -> api.Status:
+    """`ready` is true only when every service is."""
+    registry = services.registry
+    outage = [] if registry.is_ready() else [f"MLflow at {registry.url} does not answer"]
+    with services.store.read() as db:
+        beats = {name: heartbeats.alive(db, name) for name in ("inference", "gateway", "trainer")}
+        visible = [model for model in models.every(db) if caller.reaches(model.name)]
+        described = [_model(db, model, beats["inference"]) for model in visible]
+    states = {name: _service(replicas) for name, replicas in beats.items()}
+    states["registry"] = api.ServiceStatus(ready=not outage, replicas=1, problems=outage)
+    ready = all(state.ready for state in states.values())
+    return api.Status(ready=ready, services=states, models=described, mlflow=registry.url)
+
+
+@router.get("/models/{model}/status")
+def model_status(model: str, services: Services, _: Analyst) -> api.ModelStatus:
+    with services.store.read() as db:
+        return _model(db, models.get(db, model), heartbeats.alive(db, "inference"))
+
+
+def _service(replicas: Sequence[Json]) -> api.ServiceStatus:
+    problems = {problem for beat in replicas for problem in beat.get("problems", ())}
+    return api.ServiceStatus(
+        ready=any(beat["ready"] for beat in replicas),
+        replicas=len(replicas),
+        problems=sorted(problems) if replicas else ["not running"],
+    )
+
+
+def _model(db: Session, model: Model, inference: Sequence[Json]) -> api.ModelStatus:
+    champion, challenger = versions.champion(db, model), versions.challenger(db, model)
+    problems = {model.problem, *(beat["models"].get(model.name) for beat in inference)}
+    if champion:
+        through = versions.get(db, model, champion).labels_through
+        if gone := labels.withdrawn_since(db, model, through):
+            problems.add(f"the champion was trained on {gone:,} labels since withdrawn or revoked")
+    if model.paused_at and (age := now() - model.paused_at) > STALE:
+        problems.add(f"promotion has been paused for {age.days} days")
+    if challenger and (age := now() - challenger.created_at) > STALE:
+        whom = "labels" if challenger.outcome == "waiting" else "ops"
+        problems.add(f"version {challenger.version} has waited for {whom} for {age.days} days")
+    training, reference = labels.counts(db, model)
+    return api.ModelStatus(
+        name=model.name,
+        champion=champion,
+        challenger=challenger.version if challenger else None,
+        serving=[beat["serving"].get(model.name, 0) for beat in inference],
+        paused=model.paused,
+        queue=reviews.count_waiting(db, model),
+        labels=training,
+        reference=reference,
+        flows_seen=model.flows_seen,
+        shortlist_dropped=model.shortlist_dropped,
+        health=model.health,
+        problems=sorted(filter(None, problems)),
+    )

@@ -1,0 +1,128 @@
+"""Connections, transactions and locks, on SQLite and PostgreSQL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import orjson
+from filelock import FileLock, Timeout
+from sqlalchemy import Connection, create_engine, event, func, make_url, select
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError, ProgrammingError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.orm import Session
+
+from flowsift.flows.errors import BadInput, Unavailable
+from flowsift.store.tables import Deployment
+
+WAIT_SECONDS = 30
+
+
+class Busy(Unavailable):
+    """Someone else holds the lock."""
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        try:
+            address = make_url(url)
+        except (ArgumentError, ValueError):
+            raise BadInput("database_url is not a database URL") from None
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        if not self.is_sqlite and address.get_backend_name() != "postgresql":
+            raise BadInput("database_url must name SQLite or PostgreSQL")
+        self.engine = create_engine(
+            address if self.is_sqlite else address.set(drivername="postgresql+psycopg"),
+            connect_args={"timeout": WAIT_SECONDS} if self.is_sqlite else {"connect_timeout": 3},
+            pool_pre_ping=not self.is_sqlite,
+            max_overflow=50,
+            hide_parameters=True,
+            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_deserializer=orjson.loads,
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "begin", _begin_sqlite)
+        snapshot = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        self._reader = self.engine.execution_options(**snapshot)
+        self._writer = self.engine.execution_options(writes=True)
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """One consistent snapshot."""
+        with _translated(), Session(self._reader) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, on disk when the block ends."""
+        with _translated(), Session(self._writer, expire_on_commit=False) as session:
+            yield session
+            session.commit()
+
+    @contextmanager
+    def lock(self, name: str, wait: float = WAIT_SECONDS) -> Iterator[None]:
+        """Excludes every other process and thread. A holder that dies lets go at once."""
+        key = int.from_bytes(sha256(name.encode()).digest()[:7])
+        busy = Busy(f"{name} is in progress elsewhere: try again")
+        if self.is_sqlite:
+            folder = Path(f"{self.engine.url.database}-locks")
+            try:
+                held = FileLock(folder / f"{key:x}").acquire(wait, poll_interval=0.01)
+            except Timeout:
+                raise busy from None
+            with held:
+                yield
+            return
+        with _translated(), self.engine.begin() as connection:
+            timeout = func.set_config("lock_timeout", str(max(1, int(wait * 1000))), True)
+            connection.execute(select(timeout))
+            try:
+                connection.execute(select(func.pg_advisory_xact_lock(key)))
+            except OperationalError:
+                raise busy from None
+            yield
+
+    def deployment_id(self) -> str:
+        with self.read() as session:
+            return session.scalars(select(Deployment.id)).one()
+
+    def migrate(self) -> None:
+        """Creates the tables, or brings them up to date."""
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
+        with self.lock("a migration", wait=600), self.write() as session:
+            config = Config(attributes={"connection": session.connection()})
+            config.set_main_option("script_location", "flowsift.store:migrations")
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise BadInput(f"the database is from a newer flowsift: {error}") from None
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, InterfaceError, ProgrammingError) as error:
+        # ProgrammingError is what PostgreSQL raises before the first migration.
+        cause = str(error.orig).partition("\n")[0]
+        raise Unavailable(f"the database is unavailable: {cause}") from None
+    except PoolTimeout:
+        raise Unavailable("the database is overloaded") from None
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None
+    # FULL, because an acknowledged label must survive a power cut.
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A transaction that read first and then wants to write would fail instead of waiting.
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")

@@ -1,0 +1,80 @@
+"""Flows to rows and back."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from sqlalchemy import delete, exists, insert, select
+from sqlalchemy.orm import Session
+
+from flowsift.flows.batch import FlowBatch
+from flowsift.flows.records import context_records
+from flowsift.flows.schema import Schema
+from flowsift.flows.text import TextColumn
+from flowsift.store.tables import Flow, Label, Model, Review
+
+Item = TypeVar("Item")
+MAX_ID_LENGTH = 500
+
+
+def chunks(items: Sequence[Item], size: int = 10_000) -> Iterator[Sequence[Item]]:
+    """Both databases limit the parameters of one statement."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def add(db: Session, model: Model, flows: FlowBatch) -> Sequence[int]:
+    """The new rows' ids, in order. The caller holds the model's write lock."""
+    if not len(flows):
+        return []
+    columns = zip(
+        flows.fingerprints().tolist(),
+        external_ids(flows),
+        map(np.ndarray.tobytes, np.ascontiguousarray(flows.numbers, "<f4")),
+        context_records(flows),
+        *(column.tolist() for column in flows.categories),
+        strict=True,
+    )
+    rows = [
+        {
+            "model_id": model.id,
+            "fingerprint": fingerprint,
+            "external_id": external_id,
+            "numbers": numbers,
+            "categories": categories,
+            "context": context,
+        }
+        for fingerprint, external_id, numbers, context, *categories in columns
+    ]
+    # Ids rise in the order of insertion; asking SQLite to keep that order costs a statement a row.
+    return sorted(db.connection().scalars(insert(Flow).returning(Flow.id), rows))
+
+
+def forget_unused(db: Session, flow_ids: Sequence[int]) -> None:
+    unused = [~exists().where(table.flow_id == Flow.id) for table in (Label, Review)]
+    for some in chunks(flow_ids):
+        db.execute(delete(Flow).where(Flow.id.in_(some), *unused))
+
+
+def external_ids(flows: FlowBatch) -> list[str | None]:
+    texts = (flows.ids or TextColumn.missing(len(flows))).tolist()
+    # PostgreSQL takes no NUL, and no very long value in an index.
+    return [text and text[:MAX_ID_LENGTH].replace("\0", "") for text in texts]
+
+
+def known_ids(db: Session, model: Model, ids: Sequence[str]) -> set[str | None]:
+    query = select(Flow.external_id).where(Flow.model_id == model.id)
+    return {
+        found
+        for some in chunks(ids)
+        for found in db.scalars(query.where(Flow.external_id.in_(some)))
+    }
+
+
+def features(schema: Schema, numbers: Sequence[bytes], categories: Sequence[Any]) -> FlowBatch:
+    matrix = np.frombuffer(b"".join(numbers), "<f4").reshape(len(numbers), len(schema.numbers))
+    text = [TextColumn.of(row[at] for row in categories) for at in range(len(schema.categories))]
+    return FlowBatch(schema, matrix, tuple(text))
+
+
+def batch_of(schema: Schema, rows: Sequence[Flow]) -> FlowBatch:
+    return features(schema, [row.numbers for row in rows], [row.categories for row in rows])

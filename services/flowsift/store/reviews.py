@@ -1,0 +1,107 @@
+"""The queue of reviews."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Select, and_, delete, exists, func, or_, select, update
+from sqlalchemy.orm import Session
+
+from flowsift.flows.errors import NotFound
+from flowsift.store import flows
+from flowsift.store.paging import Paged, Window, page
+from flowsift.store.tables import Json, Label, Model, Review, Skip, now
+
+
+def _queue(model: Model, state: str = "waiting") -> Select[Review]:
+    query = select(Review).where(Review.model_id == model.id, Review.state == state)
+    return query.order_by(Review.priority.desc(), Review.id.desc())
+
+
+def _free() -> ColumnElement[bool]:
+    return or_(Review.leased_until.is_(None), Review.leased_until <= now())
+
+
+def get(db: Session, model: Model, review_id: int) -> Review:
+    review = db.get(Review, review_id)
+    if review is None or review.model_id != model.id:
+        raise NotFound(f'the model "{model.name}" has no review {review_id}')
+    return review
+
+
+def listed(
+    db: Session, model: Model, state: str, window: Window, *where: ColumnElement[bool]
+) -> Paged[Review]:
+    query = _queue(model, state).where(*where)
+    if window.after is not None:
+        priority, review_id = window.cursor(float, int)
+        query = query.where(
+            Review.priority <= priority, or_(Review.priority < priority, Review.id < review_id)
+        )
+    return page(db, query, window, lambda review: f"{review.priority!r}_{review.id}")
+
+
+def waiting(db: Session, model: Model) -> Sequence[Review]:
+    return db.scalars(_queue(model)).all()
+
+
+def skipped(db: Session, model: Model) -> set[int]:
+    query = select(Skip.review_id).join(Review)
+    return set(db.scalars(query.where(Review.model_id == model.id, Review.state == "waiting")))
+
+
+def count_waiting(db: Session, model: Model) -> int:
+    query = select(func.count()).where(Review.model_id == model.id, Review.state == "waiting")
+    return db.scalars(query).one()
+
+
+def count_leased(db: Session, model: Model) -> int:
+    query = select(func.count()).where(Review.model_id == model.id, Review.state == "waiting")
+    return db.scalars(query.where(~_free())).one()
+
+
+def lease(db: Session, model: Model, analyst: str, count: int, seconds: float) -> Sequence[Review]:
+    passed = exists().where(Skip.review_id == Review.id, Skip.analyst == analyst)
+    leased = db.scalars(_queue(model).where(_free(), ~passed).limit(count)).all()
+    for review in leased:
+        review.leased_by, review.leased_until = analyst, now() + timedelta(seconds=seconds)
+    return leased
+
+
+def release(review: Review, analyst: str) -> None:
+    if review.leased_by == analyst:
+        review.leased_by = review.leased_until = None
+
+
+def skip(db: Session, review: Review, analyst: str) -> None:
+    """It stays in the queue for other analysts."""
+    db.merge(Skip(review_id=review.id, analyst=analyst))
+    release(review, analyst)
+
+
+def reopen(db: Session, review_id: int) -> None:
+    """Puts a review back in the queue if no answer to it is left."""
+    standing = (Label.replaced_by.is_(None), Label.class_id.is_not(None))
+    if not db.scalar(select(exists().where(Label.review_id == review_id, *standing))):
+        db.get_one(Review, review_id).state = "waiting"
+
+
+def rerank(
+    db: Session, ids: Sequence[int], priorities: Sequence[float], hints: Sequence[Json | None]
+) -> None:
+    rows = zip(ids, priorities, hints, strict=True)
+    db.execute(update(Review), [{"id": i, "priority": p, "suggestion": h} for i, p, h in rows])
+
+
+def expire(db: Session, model: Model, which: ColumnElement[bool]) -> None:
+    """Takes reviews out of the queue, unless an analyst is looking at them."""
+    mine = and_(Review.model_id == model.id, Review.state == "waiting", _free())
+    db.execute(update(Review).where(mine, which).values(state="expired"))
+
+
+def forget_expired(db: Session, model: Model, before: datetime) -> None:
+    """Deletes old expired reviews and their flows, unless a label ever pointed to them."""
+    old = (Review.model_id == model.id, Review.state == "expired", Review.created_at < before)
+    unanswered = ~exists().where(Label.review_id == Review.id)
+    some = select(Review.id).where(*old, unanswered).limit(10_000).correlate(None)
+    deleted = delete(Review).where(Review.id.in_(some)).returning(Review.flow_id)
+    flows.forget_unused(db, db.scalars(deleted).all())

@@ -1,0 +1,1 @@
+"""The embedded MLflow server, which `serve registry` runs for teams that have none."""
