@@ -10,6 +10,7 @@ from urllib.parse import quote
 import httpx
 
 from flowsift.client import resources as api
+from flowsift.client.status import ModelStatus, Status
 from flowsift.flows import errors
 from flowsift.flows.schema import Schema
 
@@ -36,8 +37,8 @@ class GatewayClient:
             trust_env=httpx.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
         )
 
-    def status(self) -> api.Status:
-        return self.call(api.Status, "GET", "/status")
+    def status(self) -> Status:
+        return self.call(Status, "GET", "/status")
 
     def models(self) -> Iterator[api.Model]:
         return self.pages(api.Model, "/models")
@@ -166,14 +167,14 @@ class GatewayClient:
     def rollback(self, model: str, version: int | None = None) -> api.Move:
         return self.call(api.Move, "POST", path(model, "rollback"), json={"version": version})
 
-    def pause(self, model: str) -> api.ModelStatus:
-        return self.call(api.ModelStatus, "POST", path(model, "pause"))
+    def pause(self, model: str) -> ModelStatus:
+        return self.call(ModelStatus, "POST", path(model, "pause"))
 
-    def resume(self, model: str) -> api.ModelStatus:
-        return self.call(api.ModelStatus, "POST", path(model, "resume"))
+    def resume(self, model: str) -> ModelStatus:
+        return self.call(ModelStatus, "POST", path(model, "resume"))
 
-    def model_status(self, model: str) -> api.ModelStatus:
-        return self.call(api.ModelStatus, "GET", path(model, "status"))
+    def model_status(self, model: str) -> ModelStatus:
+        return self.call(ModelStatus, "GET", path(model, "status"))
 
     def await_serving(self, model: str, version: int, seconds: float = 30) -> bool:
         """Waits until every inference replica serves the version. False if one still does not."""

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from flowsift.client import GatewayClient, InferenceClient
-from flowsift.client.resources import ModelStatus, Version
+from flowsift.client.resources import Version
+from flowsift.client.status import ModelStatus
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.errors import BadInput, Conflict, Unavailable
 from flowsift.flows.text import TextColumn

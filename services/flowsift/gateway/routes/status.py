@@ -6,7 +6,7 @@ from datetime import timedelta
 from fastapi import APIRouter
 from sqlalchemy.orm import Session
 
-from flowsift.client import resources as api
+from flowsift.client.status import ModelStatus, ServiceStatus, Status
 from flowsift.gateway.deps import Analyst, Services
 from flowsift.store import heartbeats, labels, models, reviews, versions
 from flowsift.store.tables import Json, Model, now
@@ -17,7 +17,7 @@ STALE = timedelta(days=2)
 
 
 @router.get("/status")
-def status(services: Services, caller: Analyst) -> api.Status:
+def status(services: Services, caller: Analyst) -> Status:
     """`ready` is true only when every service is."""
     registry = services.registry
     outage = [] if registry.is_ready() else [f"MLflow at {registry.url} does not answer"]
@@ -26,27 +26,27 @@ def status(services: Services, caller: Analyst) -> api.Status:
         visible = [model for model in models.every(db) if caller.reaches(model.name)]
         described = [_model(db, model, beats["inference"]) for model in visible]
     states = {name: _service(replicas) for name, replicas in beats.items()}
-    states["registry"] = api.ServiceStatus(ready=not outage, replicas=1, problems=outage)
+    states["registry"] = ServiceStatus(ready=not outage, replicas=1, problems=outage)
     ready = all(state.ready for state in states.values())
-    return api.Status(ready=ready, services=states, models=described, mlflow=registry.url)
+    return Status(ready=ready, services=states, models=described, mlflow=registry.url)
 
 
 @router.get("/models/{model}/status")
-def model_status(model: str, services: Services, _: Analyst) -> api.ModelStatus:
+def model_status(model: str, services: Services, _: Analyst) -> ModelStatus:
     with services.store.read() as db:
         return _model(db, models.get(db, model), heartbeats.alive(db, "inference"))
 
 
-def _service(replicas: Sequence[Json]) -> api.ServiceStatus:
+def _service(replicas: Sequence[Json]) -> ServiceStatus:
     problems = {problem for beat in replicas for problem in beat.get("problems", ())}
-    return api.ServiceStatus(
+    return ServiceStatus(
         ready=any(beat["ready"] for beat in replicas),
         replicas=len(replicas),
         problems=sorted(problems) if replicas else ["not running"],
     )
 
 
-def _model(db: Session, model: Model, inference: Sequence[Json]) -> api.ModelStatus:
+def _model(db: Session, model: Model, inference: Sequence[Json]) -> ModelStatus:
     champion, challenger = versions.champion(db, model), versions.challenger(db, model)
     problems = {model.problem, *(beat["models"].get(model.name) for beat in inference)}
     if champion:
@@ -59,7 +59,7 @@ def _model(db: Session, model: Model, inference: Sequence[Json]) -> api.ModelSta
         whom = "labels" if challenger.outcome == "waiting" else "ops"
         problems.add(f"version {challenger.version} has waited for {whom} for {age.days} days")
     training, reference = labels.counts(db, model)
-    return api.ModelStatus(
+    return ModelStatus(
         name=model.name,
         champion=champion,
         challenger=challenger.version if challenger else None,

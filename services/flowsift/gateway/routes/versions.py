@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from flowsift.client import bodies
 from flowsift.client import resources as api
+from flowsift.client.status import ModelStatus
 from flowsift.flows.errors import BadInput, Conflict, Unavailable
 from flowsift.gateway import views
 from flowsift.gateway.deps import Analyst, Backend, Ops, Paging, PathId, Services
@@ -82,7 +83,7 @@ def rollback(
 
 
 @router.post("/pause")
-def pause(model: str, services: Services, caller: Ops) -> api.ModelStatus:
+def pause(model: str, services: Services, caller: Ops) -> ModelStatus:
     """Rounds go on, but winners wait for `promote`."""
     with services.store.write() as db:
         models.pause(db, models.get(db, model), caller.name, f"paused by {caller.name}")
@@ -90,7 +91,7 @@ def pause(model: str, services: Services, caller: Ops) -> api.ModelStatus:
 
 
 @router.post("/resume")
-def resume(model: str, services: Services, caller: Ops) -> api.ModelStatus:
+def resume(model: str, services: Services, caller: Ops) -> ModelStatus:
     """Later winners are promoted again. One that already waits for ops keeps waiting."""
     with services.store.write() as db:
         models.pause(db, models.get(db, model), caller.name, None)
