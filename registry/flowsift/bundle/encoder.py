@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numpy.typing import NDArray
 
 from flowsift.flows.batch import FlowBatch
-from flowsift.scoring.duplicates import given
+from flowsift.scoring.jit import given, kernel
 
 Matrix = NDArray[np.float32]
 Indices = NDArray[np.int32]
@@ -67,7 +67,7 @@ class Encoder:
         return columns
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _log2(value: np.float32) -> np.float32:
     """Within 0.001 for values from 1 up, and unlike the C library's it vectorises."""
     bits = np.float32(value).view(np.int32)
@@ -76,17 +76,12 @@ def _log2(value: np.float32) -> np.float32:
     return np.float32(np.float32((bits >> 23) - 127) + part + bend)
 
 
-@njit(
-    (
-        given(types.float32, 2),
-        given(types.float32, 1),
-        given(types.int32, 2),
-        given(types.int32, 2),
-        types.int64,
-    ),
-    nogil=True,
-    cache=True,
-    error_model="numpy",
+@kernel(
+    given(types.float32, 2),
+    given(types.float32, 1),
+    given(types.int32, 2),
+    given(types.int32, 2),
+    types.int64,
 )
 def _encode(numbers: Matrix, units: Matrix, hot: Indices, pairs: Indices, plain: int) -> Matrix:
     flows = numbers.shape[1]

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numpy.typing import NDArray
 
 from flowsift import engine
@@ -14,6 +14,7 @@ from flowsift.bundle.encoder import Encoder, Matrix
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.schema import Schema
 from flowsift.flows.text import TextColumn
+from flowsift.scoring.jit import kernel
 from flowsift.scoring.novelty import Novelty
 
 _CHUNK = 4_096
@@ -106,12 +107,7 @@ def _chunks(flows: FlowBatch) -> list[FlowBatch]:
     return [flows.take(slice(at, at + _CHUNK)) for at in range(0, len(flows), _CHUNK)]
 
 
-@njit(
-    (types.float32[:, :, ::1], types.float32[::1], types.float32),
-    nogil=True,
-    cache=True,
-    error_model="numpy",
-)
+@kernel(types.float32[:, :, ::1], types.float32[::1], types.float32)
 def _blend(votes: Matrix, weights: Matrix, sharpness: float) -> tuple[Matrix, NDArray[np.int32]]:
     members, flows, classes = votes.shape
     blend = np.empty((flows, classes), np.float32)

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numpy.typing import NDArray
 
-from flowsift.scoring.duplicates import CELL_BITS, Bits, Tags, given, near
+from flowsift.scoring.duplicates import CELL_BITS, Bits, Tags, near
+from flowsift.scoring.jit import given, kernel
 from flowsift.scoring.rules import Lane
 
 Scores = NDArray[np.float32]
@@ -25,13 +26,13 @@ _ODD = np.int64(-0x61C8864680B583EB)
 _HALF_CELL = 1 << (CELL_BITS - 1)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _mix(word: Any) -> Any:
     word = (word ^ (word >> 31)) * _ODD
     return (word ^ (word >> 29)) * _ODD
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _find(table: Tags, keys: Tags, key: int) -> int:
     """The place in `table` that holds the slot with this key, or else the free one for it."""
     at = (key >> 32) & (len(table) - 1)
@@ -40,14 +41,14 @@ def _find(table: Tags, keys: Tags, key: int) -> int:
     return at
 
 
-@njit((types.int64[::1], given(types.int64, 1)), nogil=True, cache=True)
+@kernel(types.int64[::1], given(types.int64, 1))
 def index(table: Tags, keys: Tags) -> None:
     table[:] = -1
     for slot in range(len(keys)):
         table[_find(table, keys, keys[slot])] = slot
 
 
-@njit((given(types.int32, 2), given(types.int64, 2), types.float32[:, ::1]), nogil=True, cache=True)
+@kernel(given(types.int32, 2), given(types.int64, 2), types.float32[:, ::1])
 def rarity(bits: Bits, hashes: Tags, tallies: Scores) -> Scores:
     """Novelty without a model, in [0, 1]: how seldom the flow's values have come by so far."""
     flows = bits.shape[1]
@@ -69,23 +70,19 @@ def rarity(bits: Bits, hashes: Tags, tallies: Scores) -> Scores:
     return surprise / (surprise + np.float32(10 * len(tallies)))
 
 
-@njit(
-    (
-        given(types.int32, 2),
-        given(types.int64, 2),
-        given(types.int32, 1),
-        *[given(types.float32, 1)] * 2,
-        *[given(types.boolean, 1)] * 3,
-        types.int64,
-        types.int64[::1],
-        types.int64[::1],
-        types.int64[:, ::1],
-        types.int32[:, ::1],
-        types.float32[:, ::1],
-        types.float32[::1],
-    ),
-    nogil=True,
-    cache=True,
+@kernel(
+    given(types.int32, 2),
+    given(types.int64, 2),
+    given(types.int32, 1),
+    *[given(types.float32, 1)] * 2,
+    *[given(types.boolean, 1)] * 3,
+    types.int64,
+    types.int64[::1],
+    types.int64[::1],
+    types.int64[:, ::1],
+    types.int32[:, ::1],
+    types.float32[:, ::1],
+    types.float32[::1],
 )
 def admit(
     bits: Bits,

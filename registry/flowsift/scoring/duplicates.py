@@ -4,14 +4,14 @@ A float32's bits, read as an integer, are a piecewise linear logarithm. So a dif
 ratio of values, and the leading bits name a cell on a logarithmic grid.
 """
 
-from typing import Any
 from zlib import crc32
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numpy.typing import NDArray
 
 from flowsift.flows.batch import FlowBatch
+from flowsift.scoring.jit import given, kernel
 
 CELL_BITS = 20
 """Eight cells to each doubling: values in one cell are within 6 to 12% of each other."""
@@ -20,11 +20,6 @@ _WINDOW = 16
 
 Bits = NDArray[np.int32]
 Tags = NDArray[np.int64]
-
-
-def given(dtype: Any, dimensions: int) -> Any:
-    """The type of a kernel's argument that it only reads, so read-only buffers fit it too."""
-    return types.Array(dtype, dimensions, "C", readonly=True)
 
 
 def category_hashes(flows: FlowBatch) -> Tags:
@@ -39,16 +34,16 @@ def _hash(text: str) -> int:
     return crc32(text.encode())
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def near(one: Bits, other: Bits) -> bool:
     """Whether every number of two flows is within a cell's width of its counterpart."""
-    for at in range(len(one)):  # noqa: SIM110  (numba has no generators in all())
+    for at in range(len(one)):
         if abs(np.int64(one[at]) - np.int64(other[at])) > 1 << CELL_BITS:
             return False
     return True
 
 
-@njit((given(types.int32, 2), given(types.int64, 1), given(types.int64, 1)), nogil=True, cache=True)
+@kernel(given(types.int32, 2), given(types.int64, 1), given(types.int64, 1))
 def _leaders(bits: Bits, tags: Tags, order: Tags) -> Tags:
     leader = np.arange(len(bits))
     recent = np.empty(len(bits), np.int64)
@@ -62,6 +57,13 @@ def _leaders(bits: Bits, tags: Tags, order: Tags) -> Tags:
             recent[found] = row
             found += 1
     return leader
+
+
+def alike(flows: FlowBatch, others: FlowBatch) -> NDArray[np.bool_]:
+    """Whether each flow is a near-duplicate of the other batch's flow in the same row."""
+    gaps = flows.numbers.view(np.int32).astype(np.int64) - others.numbers.view(np.int32)
+    same = (category_hashes(flows) == category_hashes(others)).all(axis=0)
+    return np.asarray(same & (np.abs(gaps) <= 1 << CELL_BITS).all(axis=1))
 
 
 def merge_duplicates(

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numpy.typing import NDArray
 
-from flowsift.scoring.duplicates import given
+from flowsift.scoring.jit import given, kernel
 
 Matrix = NDArray[np.float32]
 
@@ -42,12 +42,7 @@ class Novelty:
 _VECTOR, _MATRIX = given(types.float32, 1), given(types.float32, 2)
 
 
-@njit(
-    (_MATRIX, _VECTOR, _VECTOR, _MATRIX, _VECTOR, types.float32),
-    nogil=True,
-    cache=True,
-    fastmath=True,
-)
+@kernel(_MATRIX, _VECTOR, _VECTOR, _MATRIX, _VECTOR, types.float32, fastmath=True)
 def _score(
     columns: Matrix,
     origin: Matrix,

@@ -16,12 +16,16 @@ def distances(points: Matrix, others: Matrix) -> Matrix:
     return result
 
 
-def gaps_to(points: Matrix, others: Matrix) -> Matrix:
-    """Each point's distance to the nearest of the others, or infinity if there is none."""
-    gaps = np.full(len(points), np.inf, np.float32)
+def nearest(points: Matrix, others: Matrix) -> tuple[Matrix, Ids]:
+    """Each point's distance to the nearest of the others (infinity without any), and its row."""
+    gaps, rows = np.full(len(points), np.inf, np.float32), np.zeros(len(points), np.int64)
     for start in range(0, len(others), _BLOCK):
-        np.minimum(gaps, distances(points, others[start : start + _BLOCK]).min(axis=1), out=gaps)
-    return gaps
+        between = distances(points, others[start : start + _BLOCK])
+        best = between.argmin(axis=1)
+        found = between[np.arange(len(points)), best]
+        rows = np.where(found < gaps, start + best, rows)
+        np.minimum(gaps, found, out=gaps)
+    return gaps, rows
 
 
 def farthest_first(points: Matrix, gaps: Matrix, count: int) -> Ids:

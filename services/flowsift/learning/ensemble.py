@@ -1,6 +1,6 @@
 """Scores learners on flows that they were not trained on, and chooses those that vote."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,10 +41,10 @@ def deal_folds(fingerprints: Ids, targets: Ids, scorable: Mask, seed: int) -> Id
     return folds
 
 
-def scoring_sample(table: Table, seed: int) -> Ids:
+def scoring_sample(targets: Ids, folds: Ids, seed: int) -> Ids:
     """At most about MAX_SCORED rows, with every class in every fold that had it."""
-    order = np.random.default_rng(seed).permutation(len(table.targets))
-    cells = table.targets[order] * (FOLDS + 1) + table.folds[order]
+    order = np.random.default_rng(seed).permutation(len(targets))
+    cells = targets[order] * (FOLDS + 1) + folds[order]
     firsts = order[np.unique(cells, return_index=True)[1]]
     return np.union1d(order[:MAX_SCORED], firsts)
 
@@ -63,22 +63,21 @@ def balanced(table: Table, seed: int) -> tuple[Matrix, Ids]:
 
 
 def fit_all(
-    recipes: dict[str, Recipe], table: Table, smote: bool, seed: int
+    names: Iterable[str], recipe: Recipe, table: Table, smote: bool
 ) -> Iterator[tuple[str, Estimator]]:
-    features, targets = balanced(table, seed) if smote else (table.features, table.targets)
-    for name, recipe in recipes.items():
+    features, targets = balanced(table, recipe.seed) if smote else (table.features, table.targets)
+    for name in names:
         yield name, learners.fit(name, recipe, features, targets)
 
 
 def out_of_fold(
-    recipes: dict[str, Recipe], table: Table, smote: bool, seed: int
+    names: Iterable[str], recipe: Recipe, table: Table, smote: bool
 ) -> dict[str, Floats]:
     """Each learner's probabilities (scored rows, classes). SMOTE sees the training folds only."""
     scored = table.take(table.folds >= 0)
-    shape = len(scored.targets), table.targets.max() + 1
-    votes = {name: np.zeros(shape) for name in recipes}
+    votes = {name: np.zeros((len(scored.targets), table.targets.max() + 1)) for name in names}
     for fold in np.unique(scored.folds):
         held = scored.folds == fold
-        for name, fitted in fit_all(recipes, table.take(table.folds != fold), smote, seed):
+        for name, fitted in fit_all(votes, recipe, table.take(table.folds != fold), smote):
             votes[name][held] = fitted.predict_proba(scored.features[held])
     return votes

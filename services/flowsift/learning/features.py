@@ -9,19 +9,26 @@ from flowsift.bundle.encoder import Encoder
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.text import TextColumn
 from flowsift.learning.coverage import farthest_first
+from flowsift.learning.extra_trees import QuickExtraTrees
 from flowsift.learning.labels import Ids, Matrix
 from flowsift.scoring.novelty import Novelty
 
 MAX_WORDS = 64
-MAX_RATIOS = 128
+RATIOS = 16
 SAMPLE = 5_000
 
 
 def fit_encoder(flows: FlowBatch, logs: bool) -> Encoder:
     numbers = len(flows.schema.numbers)
-    units = np.ones(numbers if logs else 0, np.float32)
+    units = _units(flows.numbers) if logs else np.empty(0, np.float32)
     vocabularies = tuple(map(_vocabulary, flows.categories))
     return Encoder(numbers, units, vocabularies, np.empty((0, 2), np.int32))
+
+
+def _units(numbers: Matrix) -> Matrix:
+    """1, as suits counts, unless a number's values are all far smaller."""
+    sizes = np.where(np.isfinite(numbers), np.abs(numbers), 0).max(axis=0, initial=0)
+    return np.where((sizes > 1e-20) & (sizes < 0.01), sizes, 1).astype(np.float32)
 
 
 def _vocabulary(column: TextColumn) -> tuple[str, ...]:
@@ -32,16 +39,26 @@ def _vocabulary(column: TextColumn) -> tuple[str, ...]:
     return tuple(sorted(sorted(counts, key=lambda word: (-counts[word], word))[:MAX_WORDS]))
 
 
-def with_ratios(encoder: Encoder, flows: FlowBatch, targets: Ids) -> Encoder:
-    """Adds the ratios of the numbers that move together, which a tree cannot tell apart."""
+def with_ratios(encoder: Encoder, flows: FlowBatch, targets: Ids, seed: int) -> Encoder:
+    """Adds the ratios that a small forest finds most useful, since a tree cannot divide.
+
+    It tries those of numbers that move together, and those that differ most between classes.
+    """
     logs = encoder.encode(flows)[: encoder.numbers].astype(np.float64)
     usable = np.flatnonzero(logs.std(axis=1) > 0.5)
     if len(usable) < 2:
         return encoder
-    first, second = np.triu_indices(len(usable), 1)
-    best = np.argsort(-np.corrcoef(logs[usable])[first, second], kind="stable")[:MAX_RATIOS]
-    pairs = np.column_stack([usable[first[best]], usable[second[best]]])
-    return replace(encoder, pairs=pairs.astype(np.int32))
+    logs, (a, b) = logs[usable], np.triu_indices(len(usable), 1)
+    means = logs @ np.eye(targets.max() + 1)[targets] / np.maximum(np.bincount(targets), 1)
+    total, between = np.cov(logs), np.cov(means[:, targets])
+    together = total[a, b] / np.sqrt(total[a, a] * total[b, b])
+    spread, explained = (cov[a, a] + cov[b, b] - 2 * cov[a, b] for cov in (total, between))
+    tried = np.union1d(np.argsort(-together)[:192], np.argsort(-explained / (spread + 1e-3))[:64])
+    pairs = usable[np.column_stack([a[tried], b[tried]])].astype(np.int32)
+    columns = replace(encoder, pairs=pairs).encode(flows)
+    forest = QuickExtraTrees(24, 1 + len(targets) // 500, seed).fit(columns.T, targets)
+    gains = sum(tree.tree_.compute_feature_importances(False) for tree in forest.estimators_)
+    return replace(encoder, pairs=pairs[np.argsort(-gains[encoder.plain_width :])[:RATIOS]])
 
 
 def axes(encoder: Encoder, plain: Matrix) -> tuple[Matrix, Matrix]:

@@ -1,11 +1,32 @@
 """Scores of predicted against true classes."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from flowsift.bundle import Bundle
 from flowsift.learning.labels import Ids, Labels
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A share with its 95% interval. `value` is None when the labels cannot tell."""
+
+    value: float | None
+    low: float
+    high: float
+
+
+def proportion(hits: float, count: float) -> Estimate:
+    """Wilson's interval, which stays honest for few flows and shares near 0 or 1."""
+    if count == 0:
+        return Estimate(None, 0.0, 1.0)
+    z = 1.96
+    middle = (hits + z**2 / 2) / (count + z**2)
+    half = z * math.sqrt(max(hits * (count - hits), 0) / count + z**2 / 4) / (count + z**2)
+    return Estimate(hits / count, max(middle - half, 0.0), min(middle + half, 1.0))
 
 
 def scores(truth: Ids, predicted: Ids) -> dict[str, float]:

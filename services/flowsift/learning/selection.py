@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from flowsift.bundle import Bundle
 from flowsift.flows.batch import FlowBatch
-from flowsift.learning import coverage
+from flowsift.learning.answers import choose_repeats
+from flowsift.learning.spread import spread
 from flowsift.learning.features import embed
 from flowsift.learning.gate import DUEL_SHARE, SHORTEST_DUEL
 from flowsift.learning.labels import BLIND, Floats, Ids, Knowledge, Reason
@@ -53,7 +54,7 @@ def choose_reviews(
     if newest is None:
         count = min(count, settings.batch_labels)
     if newest is None or (settings.mode == "coverage" and not settings.strategy):
-        return _spread(pool, knowledge, waiting, newest, count, settings, rng)
+        return _covering(pool, knowledge, waiting, newest, count, settings, rng)
     probabilities = newest.predict(pool.flows).probabilities
     doubt = measures.uncertainty(settings.measure, probabilities).astype(np.float64)
     if settings.strategy:
@@ -97,7 +98,7 @@ def _choices(pool: Pool, rows: Ids, reason: Reason, priorities: Floats) -> Choic
     return Choices(rows, np.full(len(rows), reason.value), priorities, pool.counts[rows])
 
 
-def _spread(
+def _covering(
     pool: Pool,
     knowledge: Knowledge,
     waiting: FlowBatch,
@@ -106,21 +107,13 @@ def _spread(
     settings: LearningSettings,
     rng: np.random.Generator,
 ) -> Choices:
-    fresh = np.flatnonzero(knowledge.is_new(pool.flows, waiting))
-    flows = pool.flows.take(fresh)
-    points, *known = embed(pool.flows, knowledge.answers.flows, waiting)
-    points = points[fresh]
-    gaps = coverage.gaps_to(points, np.concatenate(known))
-    novel = coverage.farthest_first(
-        points, gaps, round(count * (settings.novel_share if newest else 1))
-    )
-    doubt = np.ones(len(fresh))
+    repeats = np.empty(0, np.int64)
     if newest:
-        doubt = measures.uncertainty(settings.measure, newest.predict(flows).probabilities) + 1e-3
-    unsure = coverage.cover(points, gaps, doubt**2, count - len(novel))
-    rows = fresh[np.concatenate([novel, unsure])]
-    reasons = np.repeat([Reason.NOVEL.value, Reason.UNCERTAIN.value], [len(novel), len(unsure)])
-    return Choices(rows, reasons, np.linspace(1, 0.5, len(rows)), pool.counts[rows])
+        repeats = choose_repeats(knowledge, settings.repeat_share * count, rng)[:count]
+    picks = spread(pool, knowledge, waiting, newest, count - len(repeats), settings, rng)
+    rows, reasons = np.array(picks.rows, np.int64), np.array(picks.reasons, np.str_)
+    priorities = rerank(pool.flows.take(rows), reasons, knowledge, newest, settings)
+    return Choices(rows, reasons, priorities, np.array(picks.counts, np.int64), repeats)
 
 
 def choose_pseudo_labels(

@@ -1,6 +1,6 @@
 """A round's first half: from labels to a candidate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,15 @@ import numpy as np
 from flowsift.bundle.model import Bundle, Member
 from flowsift.engine import compile_estimator
 from flowsift.flows.errors import Conflict
-from flowsift.learning import ensemble, features, metrics
+from flowsift.learning import blend, coverage, ensemble, features, metrics
+from flowsift.learning.answers import settle
 from flowsift.learning.ensemble import Table
-from flowsift.learning.labels import Knowledge, Labels, Reason
+from flowsift.learning.labels import Floats, Ids, Knowledge, Labels, Reason
 from flowsift.learning.learners import Recipe
 from flowsift.scoring.pool import Pool
 from flowsift.settings.learning import LearningSettings
+
+SCORING_TREES = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,26 +40,18 @@ def train_candidate(
     if len(np.unique(targets[answered])) < 2:
         raise Conflict("training needs labelled flows of two classes, outside the reference")
     encoder = features.fit_encoder(rows.flows, settings.log_features)
-    if settings.log_features:
-        encoder = features.with_ratios(encoder, rows.flows, targets)
     folds = ensemble.deal_folds(rows.fingerprints, targets, answered, seed)
+    sample = ensemble.scoring_sample(targets, folds, seed)
+    if settings.log_features:
+        encoder = features.with_ratios(encoder, rows.flows.take(sample), targets[sample], seed)
     table = Table(encoder.encode(rows.flows).T, targets, folds)
-    recipes = {
-        str(name): Recipe(seed, settings.trees, settings.top_features) for name in settings.learners
-    }
+    recipe = Recipe(seed, settings.trees, settings.top_features)
 
-    scores: dict[str, dict[str, float]] = {}
-    if settings.ensemble != "all":
-        sample = table.take(ensemble.scoring_sample(table, seed))
-        truth = sample.targets[sample.folds >= 0]
-        votes = ensemble.out_of_fold(recipes, sample, settings.smote, seed)
-        scores = {name: metrics.scores(truth, vote.argmax(axis=1)) for name, vote in votes.items()}
-        ranked = sorted(recipes, key=lambda name: -scores[name][settings.metric])
-        recipes = {name: recipes[name] for name in ranked[:2]}
-    members = tuple(
-        Member(name, 1 / len(recipes), compile_estimator(fitted))
-        for name, fitted in ensemble.fit_all(recipes, table, settings.smote, seed)
-    )
+    scored = sample[folds[sample] >= 0]
+    votes = _votes(table, sample, recipe, settings)
+    scores = {name: metrics.scores(targets[scored], v.argmax(axis=1)) for name, v in votes.items()}
+    weights = _weights(votes, scores, targets[scored], settings)
+    fitted = dict(ensemble.fit_all(weights, recipe, table, settings.smote))
     plain = table.features[answered, : encoder.plain_width]
     bundle = Bundle(
         rows.flows.schema,
@@ -64,22 +59,60 @@ def train_candidate(
         tuple(knowledge.classes[class_id] for class_id in class_ids.tolist()),
         int(class_ids[np.bincount(targets).argmax()]),
         encoder,
-        members,
+        tuple(Member(name, weights[name], compile_estimator(fitted[name])) for name in weights),
         1.0,
         features.fit_novelty(encoder, plain, settings.prototypes, seed),
     )
+    if settings.ensemble == "weighted":
+        vote = sum(member.weight * votes[member.name] for member in bundle.members)
+        mass = np.ones(len(scored))
+        if pool is not None and len(pool) and len(scored):
+            traffic = pool.sample()
+            said = bundle.classify(traffic.flows)
+            bundle = replace(bundle, commonest=int(np.bincount(said, traffic.counts).argmax()))
+            near = coverage.nearest(*features.embed(traffic.flows, rows.flows.take(scored)))[1]
+            mass = np.bincount(near, traffic.counts, len(scored))
+            mass = MIX * mass * len(scored) / mass.sum() + 1 - MIX
+        bundle = replace(bundle, sharpness=blend.sharpness(vote, targets[scored], mass))
     parameters = {"seed": seed, "ensemble": settings.ensemble, "cost_us": round(bundle.cost(), 3)}
-    return Candidate(bundle, {m.name: m.weight for m in members}, scores, parameters, len(rows))
+    return Candidate(
+        bundle, {m.name: m.weight for m in bundle.members}, scores, parameters, len(rows)
+    )
+
+
+MIX = 0.0
+
+
+def _votes(
+    table: Table, sample: Ids, recipe: Recipe, settings: LearningSettings
+) -> dict[str, Floats]:
+    if settings.ensemble == "all":
+        return {}
+    if settings.ensemble == "weighted":
+        recipe = replace(recipe, trees=min(recipe.trees, SCORING_TREES))
+    return ensemble.out_of_fold(settings.learners, recipe, table.take(sample), settings.smote)
+
+
+def _weights(
+    votes: dict[str, Floats],
+    scores: dict[str, dict[str, float]],
+    truth: Ids,
+    settings: LearningSettings,
+) -> dict[str, float]:
+    if settings.ensemble == "weighted":
+        return blend.weigh(votes, truth)
+    names: list[str] = list(dict.fromkeys(settings.learners))
+    if settings.ensemble == "best_two":
+        names = sorted(names, key=lambda name: -scores[name][settings.metric])[:2]
+    return dict.fromkeys(names, 1 / len(names))
 
 
 def training_rows(knowledge: Knowledge, settings: LearningSettings) -> Labels:
-    """Each flow's last answer, then the newest pseudo-labels, and nothing that is held out."""
+    """One answer for each flow, then the newest pseudo-labels, and nothing that is held out."""
     labels = knowledge.labels
     pseudo = labels.given_for(Reason.PSEUDO)
-    newest_first = np.arange(len(labels))[::-1]
-    order = np.concatenate(
-        [newest_first[~pseudo[::-1]], newest_first[pseudo[::-1]][: settings.pseudo_limit]]
-    )
+    answers = np.flatnonzero(~pseudo)[settle(knowledge.answers)]
+    order = np.concatenate([answers, np.flatnonzero(pseudo)[::-1][: settings.pseudo_limit]])
     rows = order[np.unique(labels.flow_ids[order], return_index=True)[1]]
     rows = rows[~np.isin(labels.fingerprints[rows], knowledge.reference.fingerprints)]
     return labels.take(rows[np.lexsort((labels.classes[rows], labels.fingerprints[rows]))])

@@ -23,6 +23,9 @@ Learner = Literal[
     "gradient_boosting",
     "xgboost",
     "extra_trees",
+    "smooth_trees",
+    "boosted_trees",
+    "prototypes",
     "mlp",
 ]
 
@@ -91,7 +94,9 @@ class LearningSettings(BaseModel):
         "two that score best, or soft-vote all of them unscored.",
     )
     learners: tuple[Learner, ...] = Field(
-        ("extra_trees", "xgboost", "knn"), min_length=1, description="The learners to try."
+        ("extra_trees", "smooth_trees", "boosted_trees", "prototypes"),
+        min_length=1,
+        description="The learners to try.",
     )
     trees: int = Field(100, ge=1, le=2_000, description="Trees in a forest.")
     log_features: bool = Field(True, description="Give learners signed logs and ratios of numbers.")

@@ -1,0 +1,21 @@
+"""How this package's kernels are compiled: without the GIL, and cached on disk."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba import njit, types
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(*arguments: Any, **options: Any) -> Callable[[Function], Function]:
+    """Given its arguments' types, a kernel is compiled on import, so that no call waits for it."""
+    signatures = [arguments] if arguments else None
+    decorator: Callable[[Function], Function]
+    decorator = njit(signatures, nogil=True, cache=True, error_model="numpy", **options)
+    return decorator
+
+
+def given(dtype: Any, dimensions: int) -> Any:
+    """The type of an array that a kernel only reads, so read-only buffers fit it too."""
+    return types.Array(dtype, dimensions, "C", readonly=True)
