@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -27,10 +27,10 @@ log = logging.getLogger(__name__)
 class Mark:
     """A place in one file of the log. A rotated copy of that file is known by `place.tail`."""
 
-    place: Place = field(default_factory=Place)
-    inode: int = 0
+    place: Place
+    inode: int
     # When the file had last changed, while it was still the log. Later rotations are newer.
-    modified: int = 0
+    modified: int
 
     def to_json(self) -> dict[str, Any]:
         texts = {"head": self.place.head.hex(), "tail": self.place.tail.hex()}
@@ -49,13 +49,12 @@ class FollowedLog(Source):
             raise NotFound(f"the folder of {path} does not exist")
         self._path, self._checkpoint = path, checkpoint
         saved, self._memory = checkpoint.load()
-        self._mark = Mark.from_json(saved) if saved else Mark()
         if saved:
+            self._mark = Mark.from_json(saved)
             log.info("resuming at line %d, from %s", self._mark.place.line, checkpoint.path)
-        elif not path.exists():
-            log.info("waiting for %s to appear", path)
-        elif from_end:
-            self._mark = self._end()
+        else:
+            # Saved at once, since the log may rotate before the first verdict.
+            self._mark = self._first_mark(from_end)
             checkpoint.save(self._mark.to_json(), {})
         self._committed = self._mark
 
@@ -88,7 +87,7 @@ class FollowedLog(Source):
                 inode, place = os.fstat(file.fileno()).st_ino, self._mark.place
                 start = place.offset - len(place.tail)
                 same = os.pread(file.fileno(), len(place.tail), start) == place.tail
-                if finished or inode != self._mark.inode or not same:
+                if finished or inode != self._mark.inode or not (same and place.offset):
                     yield from self._catch_up(inode, finished, is_text)
                     self._mark = replace(self._mark, place=self._top(), inode=inode)
                 finished = yield from self._tail(file, is_text)
@@ -102,7 +101,8 @@ class FollowedLog(Source):
             with suppress(FileNotFoundError):
                 named = self._path.stat()
                 if named.st_ino == held.st_ino:
-                    self._mark = replace(self._mark, modified=held.st_mtime_ns)
+                    modified = max(held.st_mtime_ns, self._mark.modified)
+                    self._mark = replace(self._mark, modified=modified)
                 # Until the new file has something in it, the writer may still use the old.
                 replaced = named.st_ino != held.st_ino and named.st_size > 0
             # Reading the last bytes again shows a truncation, even if the file has regrown.
@@ -123,8 +123,6 @@ class FollowedLog(Source):
     def _catch_up(self, current: int, finished: bool, is_text: IsText) -> Iterator[Block]:
         """Reads what was rotated away unread: the rest of the marked file, then any later ones."""
         mark = self._mark
-        if not mark.inode:
-            return
         with ExitStack() as stack:
             rest, later = None, []
             # All are opened now, since their names may move on while they are read.
@@ -184,20 +182,21 @@ class FollowedLog(Source):
             raise BadInput(f"{self._path} is not plain text, so it cannot be followed")
         return file
 
-    def _end(self) -> Mark:
-        """The start of the last unfinished line, or of the file if that has no flow yet."""
+    def _first_mark(self, from_end: bool) -> Mark:
+        """The end is the start of the last unfinished line, or of a file with no flow yet."""
+        now = time.time_ns()
         if (file := self._open()) is None:
-            return Mark()
+            log.info("waiting for %s to appear", self._path)
+            return Mark(Place(), 0, now)
         with file:
             status, splitter = os.fstat(file.fileno()), Splitter(str(self._path), bool, Place())
-            if not list(splitter.feed(file.read(splitter.room))):
-                return Mark(Place(), status.st_ino, status.st_mtime_ns)
+            if not from_end or not list(splitter.feed(file.read(splitter.room))):
+                return Mark(Place(), status.st_ino, now)
             offset, line = splitter.place.offset, splitter.place.line
             while size := whole_lines(data := os.pread(file.fileno(), CHUNK_BYTES, offset)):
                 offset, line = offset + size, line + count_lines(data)
             tail = os.pread(file.fileno(), min(offset, TAIL_BYTES), max(offset - TAIL_BYTES, 0))
-        place = Place(offset, line, splitter.place.head, tail)
-        return Mark(place, status.st_ino, status.st_mtime_ns)
+        return Mark(Place(offset, line, splitter.place.head, tail), status.st_ino, now)
 
 
 def _holds(path: Path, place: Place) -> bool:

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
+from flowsift.flows.errors import FlowsiftError
 from flowsift.flows.verdicts import Verdicts
 from flowsift.probe.link import Link
 from flowsift.probe.output import Output
@@ -17,6 +18,8 @@ from flowsift.readers.block import Block
 from flowsift.readers.exporters.exporter import Memory
 from flowsift.readers.layout import Choices
 from flowsift.readers.table import FlowTable, Reader
+
+Resume = tuple[Any, Memory] | None
 
 BATCH_FLOWS = 32_768
 BATCH_CELLS = 2_000_000
@@ -31,7 +34,7 @@ class _Sent:
     table: FlowTable
     verdicts: Future[Verdicts | None] | None
     # Where to resume once this is written. None inside a block.
-    resume: tuple[Any, Memory] | None
+    resume: Resume
 
 
 class Probe:
@@ -54,29 +57,36 @@ class Probe:
         self._reader = Reader(choices, source.restore())
         self._model_exists = choices.schema is not None
         self._sent: deque[_Sent] = deque()
-        self._resume: tuple[Any, Memory] | None = None
+        self._resume: Resume = None
         self._committed_at = 0.0
         self._reported = (time.monotonic(), 0, "")
 
     def run(self) -> None:
         pool = ThreadPoolExecutor(IN_FLIGHT, "predict")
         try:
-            for block in self._source.blocks(self._choices.is_text):
-                if block is None:
-                    self._write(leave=0)
-                    continue
-                for table, resume in self._read(block):
+            for batch in self._batches():
+                if batch:
+                    table, resume = batch
                     asked = (
                         pool.submit(self._link.try_predict, table.flows) if table.flows else None
                     )
                     self._sent.append(_Sent(table, asked, resume))
-                    self._write(leave=IN_FLIGHT)
-            self._write(leave=0)
+                self._write(leave=IN_FLIGHT if batch else 0)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             self._commit()
 
-    def _read(self, block: Block) -> Iterator[tuple[FlowTable, tuple[Any, Memory] | None]]:
+    def _batches(self) -> Iterator[tuple[FlowTable, Resume] | None]:
+        """None asks for all that was sent to be written: before a wait, the end or an error."""
+        try:
+            for block in self._source.blocks(self._choices.is_text):
+                yield from [None] if block is None else self._read(block)
+        except FlowsiftError:
+            yield None
+            raise
+        yield None
+
+    def _read(self, block: Block) -> Iterator[tuple[FlowTable, Resume]]:
         most = min(BATCH_FLOWS, BATCH_CELLS // max(len(block.columns), 1))
         for start in range(0, len(block) or 1, most):
             part = block.take(slice(start, start + most))

@@ -39,7 +39,7 @@ def tidy(text: str) -> str:
 
 def parse_number(text: str, decimal: str = "") -> float:
     """`decimal` is the file's decimal mark. While it is unknown, "1,234" is no number."""
-    text = tidy(text)
+    text = unicodedata.normalize("NFKC", tidy(text))
     if text in NO_NUMBER:
         return math.nan
     if decimal and _GROUPED[decimal].fullmatch(text):

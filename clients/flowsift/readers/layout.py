@@ -11,7 +11,7 @@ from flowsift.flows.schema import Schema, fold
 from flowsift.readers import contents, derived, roles
 from flowsift.readers.block import Block
 from flowsift.readers.exporters.exporter import Exporter
-from flowsift.readers.labels import to_classes
+from flowsift.readers.spelling import to_classes
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from flowsift.readers import cells, derived, roles
 from flowsift.readers.block import Block, Lines, Rejected
 from flowsift.readers.exporters.exporter import Exporter, Memory
 from flowsift.readers.exporters.recognise import recognise
-from flowsift.readers.labels import to_classes
 from flowsift.readers.layout import Choices, Layout, plan
 from flowsift.readers.source import name_of, read_blocks
+from flowsift.readers.spelling import to_classes, to_feature
 
 MAX_TABLE_BYTES = 2 * 2**30
 KEPT_REJECTIONS = 1_000
@@ -66,7 +66,7 @@ class Reader:
         with np.errstate(over="ignore"):
             for at, name in enumerate(schema.numbers):
                 numbers[:, at] = found[name]
-        categories = tuple(cells.to_category(block.column(name)) for name in schema.categories)
+        categories = tuple(to_feature(name, block.column(name)) for name in schema.categories)
         context = {name: cells.to_context(block.column(name)) for name in layout.context}
         flows = FlowBatch(schema, numbers, categories, context)
         return FlowTable(

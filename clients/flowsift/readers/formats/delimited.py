@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from flowsift.readers import cells
-from flowsift.readers.block import Block, Lines, Origin, Rejected, flat_columns
+from flowsift.readers.block import Block, Origin, Rejected, flat_columns
 from flowsift.readers.formats.parser import Parser, count_lines, whole_lines
 
 MAX_RECORD_LINES = 20
@@ -45,7 +45,7 @@ class Delimited(Parser):
             start = end
             for _ in range(MAX_RECORD_LINES):
                 stop, start = start, data.rfind(b"\n", 0, max(start - 1, 0)) + 1
-                if start and data.count(quote, start, stop) % 2:
+                if data.count(quote, start, stop) % 2:
                     return start
         return end
 
@@ -63,7 +63,7 @@ class Delimited(Parser):
             return not first.null_count
         starts = pc.ascii_trim_whitespace(first)
         return not (
-            pc.any(pc.is_in(starts, pa.array(["", self.names[0]]))).as_py()
+            pc.any(pc.is_in(starts, pa.array(["", "-", self.names[0]]))).as_py()
             or pc.any(pc.starts_with(starts, "#")).as_py()
             or re.match(_TOTALS, starts[-1].as_py())
         )
@@ -78,7 +78,12 @@ class Delimited(Parser):
             pc.equal(pc.utf8_trim(records, "\ufeff"), self.header),
         )
         keep = ~skipped.to_numpy(zero_copy_only=False)
-        records, lines, faults = self._join_quoted(records.filter(keep), lines[keep])
+        records, unclosed = self._join_quoted(records, keep)
+        faults = dict.fromkeys(lines[unclosed].tolist(), "a quote is opened and never closed")
+        dashes = pc.match_substring_regex(records, blank.replace("[", r"[\-", 1))
+        dashes = dashes.to_numpy(zero_copy_only=False) & keep
+        faults |= dict.fromkeys(lines[dashes].tolist(), "only dashes, and no value")
+        records, lines = records.filter(keep & ~dashes), lines[keep & ~dashes]
         misfits: list[int] = []
 
         def misfit(row: pa.csv.InvalidRow) -> str:
@@ -99,16 +104,19 @@ class Delimited(Parser):
         parsed = {n: cells.to_numbers(block.columns[n], self.origin.decimal) for n in self.numeric}
         return block.with_columns({n: found for n, (found, bad) in parsed.items() if bad is None})
 
-    def _join_quoted(self, texts: pa.Array, lines: Lines) -> tuple[pa.Array, Lines, dict[int, str]]:
-        """Joins the lines of a quoted field, and drops a line whose quote would swallow others."""
-        faults: dict[int, str] = {}
+    def _join_quoted(self, texts: pa.Array, keep: cells.Mask) -> tuple[pa.Array, list[int]]:
+        """Joins the lines of a quoted field, and lists those whose quote would swallow others.
+
+        Lines that are joined to another, or listed, are taken out of `keep`.
+        """
+        unclosed: list[int] = []
         if not self.quote or not pc.any(pc.match_substring(texts, self.quote)).as_py():
-            return texts, lines, faults
+            return texts, unclosed
         quote, delimiter = re.escape(self.quote), re.escape(self.delimiter)
         inside = f"{quote}([^{quote}]|{quote}{quote})*"
         field = f"({inside}{quote})?([^{quote}{delimiter}][^{delimiter}]*)?"
         left_open = pc.match_substring_regex(texts, f"^({field}{delimiter})*{inside}$")
-        records, keep = texts.to_pylist(), np.ones(len(texts), bool)
+        records = texts.to_pylist()
         for at in np.flatnonzero(left_open.to_numpy(zero_copy_only=False)).tolist():
             if not keep[at]:
                 continue
@@ -122,8 +130,8 @@ class Delimited(Parser):
                     keep[at + 1 : at + reader.line_num] = False
                     continue
             keep[at] = False
-            faults[int(lines[at])] = "a quote is opened and never closed"
-        return pa.array(records, pa.string()).filter(keep), lines[keep], faults
+            unclosed.append(at)
+        return pa.array(records, pa.string()), unclosed
 
     def _read(self, data: bytes, numeric: frozenset[str], on_misfit: object = None) -> pa.Table:
         return pa.csv.read_csv(

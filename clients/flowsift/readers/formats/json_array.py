@@ -29,7 +29,7 @@ class JsonArray(JsonLines):
 
 
 def detect(head: Head) -> JsonArray | None:
-    if not re.match(rb"\s*(\[\s*(\{|\]|$)|\{\s*\n)", head.data):
+    if not re.match(rb"\s*(\[\s*(\{|\]|$|No matching)|\{\s*\n)", head.data):
         return None
     return JsonArray(head.file, _one_a_line(head.data)[0][:SAMPLE_LINES])
 
