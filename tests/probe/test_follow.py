@@ -166,9 +166,9 @@ def test_second_probe_on_one_checkpoint_is_refused(conn):
 
 def test_damaged_checkpoint_and_packed_log_are_named(conn):
     conn.path.write_bytes(gzip.compress(b"a,b\n"))
-    follower = Follower(conn.path)
+    checkpoint = Checkpoint(conn.path.with_name("place"))
     with pytest.raises(BadInput, match="cannot be followed"):
-        follower.poll()
-    follower.checkpoint.path.write_text("junk")
+        follow.FollowedLog(conn.path, checkpoint)
+    checkpoint.path.write_text("junk")
     with pytest.raises(BadInput, match="is no checkpoint"):
-        follower.checkpoint.load()
+        checkpoint.load()
