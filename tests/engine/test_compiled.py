@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -103,6 +104,25 @@ def test_threads_can_share_a_model(models, name):
         np.testing.assert_array_equal(answer, models[name].predict_proba(batch))
 
 
+def test_other_threads_run_while_a_model_predicts(models):
+    flows, noticed, calls = np.tile(X, (20, 1)), threading.Event(), iter(range(5_000))
+
+    def work():
+        while next(calls, None) is not None and not noticed.is_set():
+            models["xgboost"].predict_proba(flows)
+
+    # With no forced switches, this thread gets a turn only when the worker gives up the GIL.
+    interval, worker = sys.getswitchinterval(), threading.Thread(target=work)
+    sys.setswitchinterval(1_000)
+    try:
+        worker.start()
+        noticed.set()
+        worker.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert next(calls, None) is not None
+
+
 def test_a_model_can_be_sent_to_a_worker(models):
     sent = pickle.loads(pickle.dumps(models["pipeline"]))
     np.testing.assert_array_equal(sent.predict_proba(X), models["pipeline"].predict_proba(X))
@@ -196,7 +216,7 @@ def test_categorical_splits_are_refused():
     [
         ("left", [0, -1, -1], "do not form trees"),
         ("left", [2, -1, -1], "do not form trees"),
-        ("left", [3, -1, -1], "do not form trees"),
+        ("left", [3, -1, -1], '"left" is out of range'),
         ("right", [-1, -1, -1], "do not form trees"),
         ("feature", [1, 0, 0], '"feature" is out of range'),
         ("sizes", [2], "do not add up"),

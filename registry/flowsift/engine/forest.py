@@ -14,8 +14,7 @@ from flowsift.engine.model import (
     check_indices,
     require,
 )
-
-MAX_NODES = 2**30
+from flowsift.flows.errors import TooLarge
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,8 @@ class Forest:
         columns, column = np.flatnonzero(used), (used.cumsum(dtype=np.int32) - 1).take(self.feature)
         nonzero = int(np.count_nonzero(self.values != 0))
         room = trees.BANKS * len(self.base) + leaves + nonzero + 1
-        require(max(count, room) < MAX_NODES, "it is too large")
+        if max(count, room) >= trees.MAX_NODES:
+            raise TooLarge(f"the trees have more than {trees.MAX_NODES:,} nodes or leaf values")
         splits, terms = np.empty(4 * (count - leaves), np.uint32), np.empty(2 * room, np.uint32)
         roots = np.empty(len(self.sizes), np.uint32)
         length = trees.lay_out.load()(
@@ -72,8 +72,8 @@ class Forest:
         return Program(run, 0.01 + visits * (0.00002 + 0.000105 * terms_a_leaf))
 
     def _check(self, features: int, classes: int) -> int:
-        check_indices("left", self.left, None, -1, MAX_NODES)
-        count = len(self.left)
+        count = self.left.size
+        check_indices("left", self.left, count, -1, count)
         check_indices("right", self.right, count, -1, count)
         check_indices("feature", self.feature, count, 0, features)
         check_indices("sizes", self.sizes, None, 1, count + 1)

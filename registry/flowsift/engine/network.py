@@ -1,6 +1,8 @@
 """Dense layers: a linear model is one of them, an MLP several."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,16 +39,12 @@ class Network:
             sizes.append(layer.shape[1])
         width = links.width(self.link, classes)
         require(width and sizes[-1] % width == 0, "the scores do not fit the classes")
-        shape, widest = np.array(sizes, np.int64), product.padded(max(sizes[1:]), np.float32)
+        shape, widest = np.array(sizes, np.int64), product.padded(max(sizes), np.float32)
         activation, link = dense.ACTIVATIONS[self.activation], links.CODES[self.link]
         # Like scikit-learn, compute in float32 only when both weights and flows are.
         precisions = {dtype: np.result_type(dtype, *self.layers) for dtype in FLOATS}
-        packed = {dtype: product.pack(self.layers, dtype) for dtype in set(precisions.values())}
-        paths = {
-            given: (dtype, packed[dtype], dense.FORWARD[dtype.itemsize].load())
-            for given, dtype in precisions.items()
-        }
-
+        packed = {dtype: self._pack(dtype) for dtype in set(precisions.values())}
+        paths = {given: (dtype, *packed[dtype]) for given, dtype in precisions.items()}
         cost = (
             0.005
             + 0.002 * sizes[-1]
@@ -57,9 +55,13 @@ class Network:
         )
 
         def run(X: Array) -> Probabilities:
-            dtype, weights, forward = paths[X.dtype]
-            out = np.empty((len(X), classes), np.float32)
-            forward(X.astype(dtype, copy=False), weights, shape, widest, activation, link, out)
+            dtype, weights, columns, forward = paths[X.dtype]
+            X, out = X.astype(dtype, copy=False), np.empty((len(X), classes), np.float32)
+            forward(X, weights, columns, shape, widest, activation, link, out)
             return out
 
         return Program(run, cost)
+
+    def _pack(self, dtype: np.dtype[Any]) -> tuple[Array, Array, Callable[..., None]]:
+        columns = product.pack_columns(self.layers[-1], dtype)
+        return product.pack(self.layers, dtype), columns, dense.FORWARD[dtype.itemsize].load()

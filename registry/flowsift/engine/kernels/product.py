@@ -18,6 +18,7 @@ from flowsift.engine.kernels.vectors import (
     Pointer,
     at_least,
     call,
+    fold,
     load,
     operation,
     splat,
@@ -48,11 +49,44 @@ def pack(layers: Sequence[Array], dtype: Any) -> Array:
     return on_cache_line(np.concatenate(panels))
 
 
+def pack_columns(layer: Array, dtype: Any) -> Array:
+    """A layer for `dot`, or nothing if `multiply` is quicker.
+
+    Each output has a register that starts with its bias, and then its weights. The last register
+    ends with the last input, and is zero where it overlaps the one before.
+    """
+    lanes, inputs, outputs = padded(1, dtype), len(layer) - 1, layer.shape[1]
+    if inputs < lanes or outputs * (inputs // lanes + 6) > inputs // 2:
+        return np.empty(0, dtype)
+    whole = (inputs - 1) // lanes * lanes
+    columns = np.zeros((outputs, whole + 2 * lanes), dtype)
+    columns[:, 0], columns[:, lanes : lanes + whole] = layer[-1], layer[:whole].T
+    columns[:, whole - inputs :] = layer[whole:-1].T
+    return on_cache_line(columns)
+
+
 def on_cache_line(values: Array) -> Array:
     room = np.empty(values.size + 64, values.dtype)
     first = -room.ctypes.data % 64 // values.itemsize
     room[first : first + values.size] = values.ravel()
     return room[first : first + values.size]
+
+
+@operation(types.float64)
+def dot(b: Any, x: Any, at: Any, inputs: Any, weights: Any, column: Any) -> Any:
+    """One output for one contiguous row: the way to fill registers when outputs are few."""
+    lanes = _lanes(weights)
+    total = cgutils.alloca_once_value(b, load(b, weights, column, lanes))
+    last = b.sub(inputs, I64(lanes))
+    with cgutils.for_range_slice(b, I64(0), inputs, I64(lanes)) as (f, _):
+        row = load(b, x, b.add(at, b.select(b.icmp_signed("<", f, last), f, last)), lanes)
+        w = load(b, weights, b.add(b.add(column, f), I64(lanes)), lanes)
+        b.store(call(b, "fmuladd", row, w, b.load(total)), total)
+    return b.fpext(fold(b, b.fadd, b.load(total)), ir.DoubleType())
+
+
+def _lanes(values: Any) -> int:
+    return REGISTER_BYTES // (4 if values.type.pointee == ir.FloatType() else 8)
 
 
 def _block(rows: int, registers: int) -> Any:
@@ -62,8 +96,7 @@ def _block(rows: int, registers: int) -> Any:
         b: Any, x: Any, start: Any, down: Any, across: Any, inputs: Any, weights: Any, panel: Any,
         floor: Any, out: Any, to: Any, stride: Any,
     ) -> None:  # fmt: skip
-        kind = weights.type.pointee
-        lanes = registers * REGISTER_BYTES // (4 if kind == ir.FloatType() else 8)
+        lanes = registers * _lanes(weights)
         bias = load(b, weights, b.add(panel, b.mul(inputs, I64(lanes))), lanes)
         sums = [cgutils.alloca_once_value(b, bias) for _ in range(rows)]
         with cgutils.for_range(b, inputs) as loop:
@@ -72,7 +105,7 @@ def _block(rows: int, registers: int) -> Any:
             for row, total in enumerate(sums):
                 value = b.load(b.gep(x, [b.add(column, b.mul(down, I64(row)))]))
                 b.store(call(b, "fmuladd", splat(b, value, lanes), w, b.load(total)), total)
-        lowest = splat(b, b.fptrunc(floor, kind), lanes)
+        lowest = splat(b, b.fptrunc(floor, weights.type.pointee), lanes)
         for row, total in enumerate(sums):
             store(b, at_least(b, b.load(total), lowest), out, b.add(to, b.mul(stride, I64(row))))
 

@@ -4,9 +4,9 @@ A visit is a node and the 64-bit mask of the flows that reach it. One vector com
 mask between the children, and a child that no flow reaches is dropped. So a node costs the same for
 one flow as for 64, and nothing branches on the data.
 
-A split is four uint32: 2 * column + (missing goes right), threshold, left and right. A child is
-2 * index + (is a leaf). A leaf is a run of terms, each two uint32: 2 * row of sums + (another term
-follows), and value.
+A split is four uint32: 2 * column + (missing goes right), the threshold, and
+the left and right child. A child is 64 * index + 32 * (is a leaf). A leaf is a run of terms, each
+two uint32: its place in the sums + (another term follows), and the value.
 """
 
 import numpy as np
@@ -33,7 +33,8 @@ GROUP = 128
 """Trees that descend together, and whose leaves add up in float32."""
 BANKS = 4
 """Neighbouring trees add to different sums, so that they need not wait for each other."""
-LOW = 2**32 - 1
+MAX_NODES = 2**26
+LEAF, LOW = 32, 2**32 - 1
 
 
 @kernel(
@@ -49,32 +50,32 @@ def lay_out(
     split, term, name = pointer(splits), pointer(terms), pointer(names)
     # Leaves that give one class everything, as most in a forest do, share their terms.
     for row in range(BANKS * scores):
-        term[2 * row], term[2 * row + 1] = 2 * row, as_bits(np.float32(1))
+        term[2 * row], term[2 * row + 1] = TILE * row, as_bits(np.float32(1))
     first, inner, leaf, used = 0, 0, 0, BANKS * scores
     for tree in range(len(sizes)):
         size, bank = sizes[tree], tree % BANKS * scores + outputs[tree]
         for n in range(first, first + size):
             if left[n] >= 0:
-                name[n] = 2 * inner
+                name[n] = inner << 6
                 inner += 1
                 continue
             start, row = used, bank
             term[2 * used + 1] = 0
             for c in range(values.shape[1]):
                 value = values[leaf, c]
-                term[2 * used], term[2 * used + 1] = 2 * (bank + c) + 1, as_bits(value)
+                term[2 * used], term[2 * used + 1] = TILE * (bank + c) + 1, as_bits(value)
                 row = bank + c if value else row
                 used += value != 0
             used = max(used, start + 1)
-            term[2 * used - 2] = 2 * row
+            term[2 * used - 2] = TILE * row
             if used == start + 1 and as_float(term[2 * start + 1]) == 1:
                 start, used = row, start
-            name[n] = 2 * start + 1
+            name[n] = start << 6 | LEAF
             leaf += 1
         roots[tree], has_parent[first] = name[first], 1
         for n in range(first, first + size):
             if left[n] >= 0:
-                at = 2 * name[n]
+                at = name[n] >> 4
                 split[at] = 2 * column[n] + (not missing_left[n])
                 split[at + 1] = as_bits(threshold[n])
                 for side in range(2):
@@ -88,18 +89,18 @@ def lay_out(
 
 
 @part
-def _push(queues: Pointer, ends: int, child: int, mask: int) -> int:
+def _push(nodes: Pointer, masks: Pointer, ends: int, child: int, mask: int) -> int:
     """`ends` holds the end of the next level's queue, and in its upper half that of the leaves'."""
-    shift = (child & 1) << 5
+    shift = child & 63
     at = (ends >> shift) & LOW
-    queues[at], queues[at + 1] = child, mask
-    return ends + ((mask != 0) * 2 << shift)
+    nodes[at], masks[at] = child, mask
+    return ends + ((mask != 0) << shift)
 
 
 @part
 def _split(
-    tile: Pointer, gaps: Pointer, splits: Pointer, queues: Pointer, room: int, start: int,
-    ends: int, count: int,
+    tile: Pointer, gaps: Pointer, splits: Pointer, nodes: Pointer, masks: Pointer, room: int,
+    start: int, ends: int, count: int,
 ) -> int:  # fmt: skip
     """Moves the level that begins at `start` one step down, into the other level's queue.
 
@@ -108,53 +109,54 @@ def _split(
     end, answers = ends & LOW, 3 * room - start
     ends = ends - end + room - start
     if count == 1:
-        for at in range(start, end, 2):
-            node = 2 * queues[at]
+        for at in range(start, end):
+            node = nodes[at] >> 4
             key, limit = splits[node], as_float(splits[node + 1])
-            queues[at] = splits[node + 2 + ((tile[(key >> 1) * TILE] > limit) | (gaps[key] & 1))]
-        for at in range(start, end, 2):
-            ends = _push(queues, ends, queues[at], 1)
+            nodes[at] = splits[node + 2 + ((tile[(key >> 1) * TILE] > limit) | (gaps[key] & 1))]
+        for at in range(start, end):
+            ends = _push(nodes, masks, ends, nodes[at], 1)
         return ends
-    for at in range(start, end, 2):
-        node = 2 * queues[at]
+    for at in range(start, end):
+        node = nodes[at] >> 4
         key, limit = splits[node], as_float(splits[node + 1])
-        queues[answers + at] = above(tile, (key >> 1) * TILE, limit) | gaps[key]
-    for at in range(start, end, 2):
-        node, mask = 2 * queues[at], queues[at + 1]
-        left, right, high = splits[node + 2], splits[node + 3], mask & queues[answers + at]
-        ends = _push(queues, _push(queues, ends, left, mask ^ high), right, high)
+        masks[answers + at] = above(tile, (key >> 1) * TILE, limit) | gaps[key]
+    for at in range(start, end):
+        node, mask = nodes[at] >> 4, masks[at]
+        left, right, high = splits[node + 2], splits[node + 3], mask & masks[answers + at]
+        ends = _push(nodes, masks, _push(nodes, masks, ends, left, mask ^ high), right, high)
     return ends
 
 
 @part
 def _add_leaves(
-    terms: Pointer, queues: Pointer, start: int, end: int, sums: Pointer, count: int
+    terms: Pointer, nodes: Pointer, masks: Pointer, start: int, end: int, sums: Pointer, count: int
 ) -> None:
     """Adds one term of each leaf, and keeps those with more for another pass."""
     while end > start:
         kept = start
-        for at in range(start, end, 2):
-            leaf, mask = queues[at], queues[at + 1]
-            key, value = terms[leaf - 1], as_float(terms[leaf])
+        for at in range(start, end):
+            leaf, mask = nodes[at], masks[at]
+            key, value = terms[(leaf >> 5) - 1], as_float(terms[leaf >> 5])
             if count == 1:
-                sums[(key >> 1) * TILE] += value
+                sums[key & -2] += value
             else:
-                add_where(sums, (key >> 1) * TILE, mask, value)
-            queues[kept], queues[kept + 1] = leaf + 2, mask
-            kept += 2 * (key & 1)
+                add_where(sums, key & -2, mask, value)
+            nodes[kept], masks[kept] = leaf + 64, mask
+            kept += key & 1
         end = kept
 
 
 @part
 def _predict(
     X: Array, columns: Array, splits: Array, terms: Array, roots: Array, base: Array, scale: float,
-    link: int, out: Array, singles: Array, doubles: Array, words: Array, room: int,
+    link: int, out: Array, singles: Array, doubles: Array, names: Array, words: Array,
+    room: int,
 ) -> None:  # fmt: skip
-    """`words` has four queues of `room`: two levels, the leaves, and a level's comparisons."""
+    """Queues of `room` visits lie end to end: two levels, the leaves, and a level's comparisons."""
     classes, scores = out.shape[1], len(base)
     tile, sums = aligned(singles), aligned(singles[len(columns) * TILE :])
     totals, result = aligned(doubles), aligned(doubles[scores * TILE :])
-    queues, gaps, x = pointer(words), pointer(words[4 * room :]), pointer(X)
+    nodes, masks, gaps, x = pointer(names), pointer(words), pointer(words[4 * room :]), pointer(X)
     down, across = X.strides[0] // 4, X.strides[1] // 4
     for start in range(0, len(X), TILE):
         count = min(TILE, len(X) - start)
@@ -162,6 +164,7 @@ def _predict(
             at = start * down + columns[c] * across
             for i in range(count):
                 tile[c * TILE + i] = x[at + i * down]
+        # What missing values add to a comparison: nothing if they go left, else their mask.
         for c in range(len(columns)):
             gaps[2 * c], gaps[2 * c + 1] = 0, missing(tile, c * TILE)
         for at in range(0, scores * TILE, LANES):
@@ -172,12 +175,12 @@ def _predict(
         for first in range(0, len(roots), GROUP):
             ends = 2 * room << 32
             for tree in range(first, min(first + GROUP, len(roots))):
-                ends = _push(queues, ends, pointer(roots)[tree], everyone)
+                ends = _push(nodes, masks, ends, pointer(roots)[tree], everyone)
             level = 0
             while ends & LOW > level:
-                ends = _split(tile, gaps, pointer(splits), queues, room, level, ends, count)
+                ends = _split(tile, gaps, pointer(splits), nodes, masks, room, level, ends, count)
                 level = room - level
-            _add_leaves(pointer(terms), queues, 2 * room, ends >> 32, sums, count)
+            _add_leaves(pointer(terms), nodes, masks, 2 * room, ends >> 32, sums, count)
             for lane in range(0, count, LANES):
                 for s in range(scores):
                     for bank in range(BANKS):
@@ -198,8 +201,9 @@ def predict(
     singles = np.empty((len(columns) + BANKS * len(base)) * TILE + LANES, np.float32)
     doubles = np.empty((len(base) + out.shape[1]) * TILE + 2 * LANES, np.float64)
     # In one tree, a flow is in one visit at a time. A dropped visit is written past the end.
-    room = 2 * (min(GROUP, len(roots)) * min(TILE, len(X)) + 1)
-    words = np.empty(4 * room + 2 * len(columns), np.int64)
+    room = min(GROUP, len(roots)) * min(TILE, len(X)) + 1
+    names, words = np.empty(3 * room, np.uint32), np.empty(4 * room + 2 * len(columns), np.int64)
     _predict(
-        X, columns, splits, terms, roots, base, scale, link, out, singles, doubles, words, room
-    )
+        X, columns, splits, terms, roots, base, scale, link, out, singles, doubles, names, words,
+        room,
+    )  # fmt: skip
