@@ -42,10 +42,10 @@ def replay(
     **reading: Any,
 ) -> None:
     """Run the learning loop offline on a labelled file, with a simulated analyst."""
-    from flowsift.settings.learning import resolve
+    from flowsift.settings.learning import LearningSettings, resolve
     from flowsift.study.analysts import make_analyst
 
-    settings = resolve(preset, overrides)
+    settings = resolve(preset, overrides, LearningSettings)
     make_analyst(analyst, [], seed)
     for out in filter(None, (predictions, chosen)):
         _check_output(out, [file, reading["initial"], reading["test"]])

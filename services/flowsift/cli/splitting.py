@@ -21,7 +21,7 @@ class Amount(click.ParamType):  # type: ignore[type-arg]
         try:
             number = _share(text)
         except ValueError:
-            return FILE.convert(text, param, ctx)  # type: ignore[return-value]
+            return FILE.convert(text, param, ctx)
         if text.isdecimal():
             return int(text)
         if not 0 <= number < 1:
@@ -51,7 +51,7 @@ def _shares(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -
 
 
 def splitting_options(command: Command) -> Command:
-    """Passes `overrides`, and the keywords of `read_experiment` but `initial`, `test`, `shuffle`."""
+    """Passes `overrides`, and most keywords of `read_experiment`."""
     options = [
         click.option(
             "--set",

@@ -135,12 +135,12 @@ def _heal(
     if len(files) > 1 or len(seeds) > 1:
         raise click.UsageError("--paper heal takes one file and one seed")
 
-    from flowsift.settings.learning import resolve
+    from flowsift.settings.learning import LearningSettings, resolve
     from flowsift.study.experiment import read_experiment
     from flowsift.study.heal import case_study
     from flowsift.study.page import write_page
 
-    settings = resolve("heal", overrides)
+    settings = resolve("heal", overrides, LearningSettings)
     reading = {key: options[key] for key in READING}
     experiment = read_experiment(files[0], on_read=report_rejected, **reading)
     experiment.check(settings, overrides)

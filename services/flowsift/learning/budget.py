@@ -61,8 +61,8 @@ class TimeBudget:
         times = np.asarray(answered_at, float)
         for start, end in self._shifts(now, now):
             if start <= now < end:
-                today = self.capacity - np.count_nonzero(times >= start)
-                this_hour = self.per_hour - np.count_nonzero(times > now - HOUR)
+                today = self.capacity - int(np.sum(times >= start))
+                this_hour = self.per_hour - int(np.sum(times > now - HOUR))
                 return int(max(0, min(today, this_hour)))
         return 0
 
@@ -83,7 +83,7 @@ class TimeBudget:
 
         def by_end_of(batches: int) -> int:
             now = self.replay_clock(batches * batch_hours)
-            return math.floor(self._shifts_worked(self.replay_clock(0), now) * self.per_day + 1e-9)
+            return int(self._shifts_worked(self.replay_clock(0), now) * self.per_day + 1e-9)
 
         return by_end_of(batch) - by_end_of(batch - 1)
 

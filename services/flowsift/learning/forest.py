@@ -90,10 +90,10 @@ def grow_tree(
         totals[:] = 0
         for flow in here:
             totals[classes[flow]] += weights[flow]
-        weight, squares = totals.sum(), 0
-        for at, total in enumerate(totals):
-            values[count, 0, at] = total / weight
-            squares += total * total
+        weight, squares = int(totals.sum()), 0
+        for label, total in enumerate(totals):
+            values[count, 0, label] = total / weight
+            squares += int(total) ** 2
         node.left_child, node.right_child, node.feature, node.threshold = -1, -1, -2, -2.0
         node.n_node_samples, node.weighted_n_node_samples = len(here), weight
         node.impurity = 1 - squares / weight**2
@@ -158,14 +158,14 @@ def _best_cut(
     if column[by_rank[-1]] <= column[by_rank[0]] + EQUAL:
         return 0.0, 0
     left_weight = left_squares = right_weight = right_squares = 0
-    for label in range(len(totals)):
-        left[label] = 0
-        right_weight += totals[label]
-        right_squares += totals[label] ** 2
+    for each in range(len(totals)):
+        left[each] = 0
+        right_weight += totals[each]
+        right_squares += totals[each] ** 2
     best, best_at = 0.0, 0
     for at in range(len(by_rank) - 1):
         tag = tags[order[by_rank[at]]]
-        label, weight = np.uint32(tag), np.int64(tag >> np.uint64(32))
+        label, weight = np.uint32(tag), int(np.int64(tag >> np.uint64(32)))
         before = left[label]
         left[label] = before + weight
         left_squares += weight * (2 * before + weight)

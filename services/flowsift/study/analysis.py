@@ -1,7 +1,6 @@
 """What a study's results say: means, Pareto fronts, paired intervals and the settings to use."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     `front` and `anti_front` compare settings with the same data, analyst and self-training. As in
     the paper, random sampling takes no part in them.
     """
-    last = results.loc[results.groupby(AXES + RUN, dropna=False)["batch"].idxmax()]
+    last = results.loc[results.groupby(AXES + RUN, dropna=False)["batch"].idxmax()].sort_index()
     last = last.assign(gain=_gains(last, results[results["batch"] == 0]))
     runs = last.groupby(AXES, dropna=False, sort=False)
     summary = runs[[*FIGURES, "gain"]].mean().assign(runs=runs.size())
@@ -98,6 +97,6 @@ def recommend(summary: pd.DataFrame, cells: Sequence[Cell]) -> list[tuple[Cell, 
         for _, rivals in best_analyst(rows).groupby("budget", dropna=False):
             close = rivals[rivals["macro_f1"] >= rivals["macro_f1"].max() - CLOSE]
             row = close.sort_values(["labels_used", "macro_f1"], ascending=[True, False]).iloc[0]
-            axes = {key: None if pd.isna(row[key]) else row[key] for key in AXES}
-            chosen.append((next(c for c in cells if replace(c, **axes) == c), row))
+            axes = [None if pd.isna(value) else value for value in row[AXES]]
+            chosen.append((next(c for c in cells if [getattr(c, k) for k in AXES] == axes), row))
     return chosen

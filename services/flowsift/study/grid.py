@@ -51,14 +51,15 @@ class Cell:
         return changes | {"self_training": self.self_training}
 
     def settings(self) -> LearningSettings:
-        settings = resolve(self.preset, self.changes())
+        settings: LearningSettings = resolve(self.preset, self.changes())
         whole = {"gate": False, "reference_share": 0} if self.mode == FULL else {}
         return settings.model_copy(update=whole)
 
     def family(self) -> "Cell":
         """Equal for cells that differ only in their measure, and so may share fits."""
-        flipped = self.measure == "ent" and self.mode == "stream" and self.level is not None
-        return replace(self, measure="", level=round(1 - self.level, 9) if flipped else self.level)
+        if self.measure == "ent" and self.mode == "stream" and self.level is not None:
+            return replace(self, measure="", level=round(1 - self.level, 9))
+        return replace(self, measure="")
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ class CaseStudy:
             ),
             Section(
                 "Figure 4: random samples of growing size",
-                "The ensemble, whose members are chosen without the test flows.",
+                "The ensemble, whose members are chosen without the test flows. Weighted recall "
+                "equals accuracy, and with balanced classes all four lines nearly coincide.",
                 figure=lines(curves, "score on the test flows"),
                 table=_as_text(self.samples),
             ),

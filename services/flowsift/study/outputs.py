@@ -38,7 +38,7 @@ def write_chosen(path: Path, split: Split, result: Replay) -> None:
         {name: column.tolist() for name, column in texts.items()}
         | dict(zip(flows.schema.numbers, flows.numbers.T, strict=True))
     )
-    table = pd.DataFrame(own).join(table, rsuffix="_of_flow")
+    table = pd.DataFrame(own).join(table.rename(columns={name: f"flow {name}" for name in own}))
     if path.suffix == ".parquet":
         table.to_parquet(path)
     else:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flowsift.bundle import Bundle
 from flowsift.learning.training import Candidate, train_candidate
@@ -29,7 +30,7 @@ class Question(NamedTuple):
 
     batch: int
     rows: Ids
-    reasons: Sequence[str]
+    reasons: NDArray[np.str_]
     answers: Ids
 
 
@@ -76,7 +77,7 @@ def replay(
     reference: Dataset | None = None,
     train: Callable[..., Candidate] = train_candidate,
     scorer: Scorer | None = None,
-    on_step: Callable[[Step], None] = lambda step: None,
+    on_step: Callable[[Step], object] = lambda step: None,
 ) -> Replay:
     """With `curve`, `points` scores the champion after every batch, from the initial model on."""
     classes, names, truth = split.training_classes, split.names, split.test.classes

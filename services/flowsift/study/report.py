@@ -39,8 +39,9 @@ def recommendations(
                 "budget": cell.budget,
                 "preset": cell.preset,
                 "settings": cell.changes(),
-                "summary": f"{setting_name(row)} reaches macro-F1 {row['macro_f1']:.4f} and "
-                f"micro-F1 {row['micro_f1']:.4f} with {row['labels_used']:,.0f} labels.",
+                "summary": f"The setting {setting_name(row)} reaches macro-F1 "
+                f"{row['macro_f1']:.4f} and micro-F1 {row['micro_f1']:.4f} with "
+                f"{row['labels_used']:,.0f} labels.",
                 "commands": [shlex.join(command) for command in commands],
             }
         )
@@ -50,9 +51,12 @@ def recommendations(
 def sections(
     results: pd.DataFrame, summary: pd.DataFrame, advice: Sequence[Mapping[str, Any]]
 ) -> list[Section]:
+    def of(data: str) -> str:
+        return f"{data}: " if results["data"].nunique() > 1 else ""
+
     found = [
         Section(
-            f"{item['data']}: recommended" + _within(item["budget"]),
+            f"{of(item['data'])}Recommended settings{_within(item['budget'])}",
             f"{item['summary']} It is the cheapest setting within {CLOSE} of the best macro-F1. "
             "It was chosen on the test flows, so expect a little less on new ones.",
             code="\n\n".join(item["commands"]),
@@ -60,7 +64,7 @@ def sections(
         for item in advice
     ]
     for data, rows in results.groupby("data", sort=False):
-        found += _data_sections(data, rows, summary[summary["data"] == data])
+        found += _data_sections(of(data), rows, summary[summary["data"] == data])
     for self_training, rows in best_analyst(summary).groupby("self_training"):
         if rows["mode"].isin(["stream", "pool"]).any():
             title = f"Table IV: measures on the fronts, {SELF_TRAINING[self_training]}"
@@ -92,7 +96,7 @@ def setting_name(row: Any) -> str:
     return name + " with self-training" * bool(row["self_training"])
 
 
-def _data_sections(data: str, results: pd.DataFrame, summary: pd.DataFrame) -> list[Section]:
+def _data_sections(prefix: str, results: pd.DataFrame, summary: pd.DataFrame) -> list[Section]:
     rows = best_analyst(summary)
     analyst, runs = rows["analyst"].iloc[0], rows["runs"].max()
     full = summary[summary["mode"] == FULL].iloc[0]
@@ -100,34 +104,36 @@ def _data_sections(data: str, results: pd.DataFrame, summary: pd.DataFrame) -> l
     levels = varied(results, "level").iloc[0].copy()
     analysts["self_training"] = levels["self_training"] = False
     levels["level"] = None
-    leading = rows[rows["front"] | (rows["mode"] == PRESET) | rows["budget"].notna()]
+    top = rows.groupby("budget", dropna=False)["micro_f1"].rank("first", ascending=False) <= 10
+    baseline = (rows["mode"] == "random") & rows["budget"].notna()
+    leading = rows[rows["front"] | top | baseline | (rows["mode"] == PRESET)]
     return [
         Section(
-            f"{data}: Figure 3, accuracy against workload",
+            f"{prefix}Figure 3: accuracy against workload",
             f"Each point is one setting with the analyst “{analyst}”, as the mean of {runs} "
             f"run{'s' * int(runs > 1)}. With every training flow labelled, the model reaches "
             f"micro-F1 {full['micro_f1']:.4f} and macro-F1 {full['macro_f1']:.4f}.",
             figure=trade_off(results, summary),
         ),
         Section(
-            f"{data}: Figure 4, analysts",
+            f"{prefix}Figure 4: analysts",
             f"Each line is one analyst, answering {setting_name(analysts)}"
             f"{_within(analysts['budget'])}.",
             figure=over_batches(results, "analyst"),
         ),
         Section(
-            f"{data}: Figure 5, thresholds",
+            f"{prefix}Figure 5: thresholds",
             f"Each line is one {'threshold' if levels['mode'] == 'stream' else 'share of a batch'} "
             f"for {setting_name(levels)}{_within(levels['budget'])}.",
             figure=over_batches(results, "level"),
         ),
         Section(
-            f"{data}: against random sampling",
-            "The settings on the Pareto fronts, and all that ran under a budget. The gain is in "
+            f"{prefix}Against random sampling",
+            "The settings on the Pareto fronts, and the ten best for each budget. The gain is in "
             "micro-F1 over random sampling with the same budget or, without one, as many labels. "
             "Runs are paired by seed and fold, and the interval is a 95% t interval. Folds share "
             "training flows, which makes it somewhat narrow.",
-            table=_comparison(leading if len(leading) else rows),
+            table=_comparison(leading),
         ),
     ]
 

@@ -34,7 +34,7 @@ def score(
     return Score(
         micro_f1=_mean(truth == predicted),
         macro_f1=_mean(2 * hits[met] / (actual + called)[met]),
-        recall={names[at]: float(hits[at] / actual[at]) for at in np.flatnonzero(actual)},
+        recall={name: float(hits[at] / actual[at]) for at, name in enumerate(names) if actual[at]},
         attack_recall=_mean(alert[attack]) if benign else None,
         alert_precision=_mean(attack[alert]) if benign else None,
         false_alert_rate=_mean(alert[~attack]),

@@ -2,11 +2,15 @@
 
 import os
 import signal
+import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from threading import Thread
+from urllib.parse import urlsplit
 
+import psutil
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
@@ -47,14 +51,28 @@ def local_workers(experiments: Experiments, jobs: int | None, most: int) -> Iter
     with ExitStack() as stack:
         workers: list[Worker] = []
         for _ in range(min(jobs or cpu_count(), most)):
-            process = ProcessPoolExecutor(1, initializer=_begin, initargs=(experiments,))
+            process = ProcessPoolExecutor(
+                1, initializer=_begin, initargs=(experiments, os.getpid())
+            )
             stack.callback(process.shutdown, kill_workers=True)
             workers.append(partial(process.submit, _run))
-        yield workers
+        try:
+            yield workers
+        except BrokenExecutor:
+            raise Unavailable(
+                "a worker process died, perhaps for lack of memory. Run the study again, with "
+                "fewer --jobs: finished cells are kept"
+            ) from None
 
 
-def _begin(experiments: Experiments) -> None:
+def _begin(experiments: Experiments, parent: int) -> None:
+    def end_with_parent() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
     global _runner
+    Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     _runner = CellRunner(experiments)
 
@@ -74,8 +92,13 @@ def ray_workers(
     except ImportError:
         raise BadInput("--ray needs Ray: install flowsift[ray]") from None
     try:
+        if address != "auto":  # Ray itself would try a wrong address for minutes
+            url = urlsplit(address if "://" in address else f"//{address}")
+            if not url.hostname or not url.port:
+                raise BadInput(f'--ray takes HOST:PORT, ray://HOST:PORT or auto, not "{address}"')
+            socket.create_connection((url.hostname, url.port), timeout=10).close()
         ray.init(address, log_to_driver=False, logging_level="error")
-    except (ConnectionError, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise Unavailable(f"the Ray cluster at {address} is unavailable: {error}") from None
     try:
         count = min(jobs or most, most, max(1, int(ray.cluster_resources().get("CPU", 0))))
