@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -102,3 +103,39 @@ def deployment(tmp_path_factory):
 def new_deployment(tmp_path):
     """`new_deployment(**env)` is a Deployment of the test's own, not yet running."""
     return lambda **env: Deployment(tmp_path, **env)
+
+
+@pytest.fixture(scope="session")
+def traffic():
+    """Synthetic flows with context, and their classes."""
+    from flowsift.demo.synthetic import traffic
+
+    return traffic(0)
+
+
+@pytest.fixture
+def model():
+    """A model name that no other test uses."""
+    return f"m{uuid4().hex[:10]}"
+
+
+@pytest.fixture(scope="session")
+def teach(traffic):
+    """`teach(gateway, model, rows)` imports those synthetic flows. Rounds run only when asked."""
+
+    def teach(gateway, model, rows, holdout=False, **settings):
+        flows, classes = traffic
+        gateway.ensure_model(model, flows.schema)
+        gateway.configure(model, {"round_labels": 10**9, "batch_seconds": 0.2} | settings)
+        return gateway.import_flows(model, flows.take(rows), classes.take(rows), holdout)
+
+    return teach
+
+
+@pytest.fixture(scope="session")
+def champion(deployment, teach):
+    """The name of a model whose version 1 serves. Tests may predict with it, but not change it."""
+    teach(deployment.gateway, "shared", slice(600))
+    assert deployment.gateway.train("shared").champion
+    assert deployment.gateway.await_serving("shared", 1)
+    return "shared"

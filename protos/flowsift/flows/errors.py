@@ -8,6 +8,7 @@ FlowsiftError
 ├── Unauthenticated   send a valid token
 ├── Forbidden         use a token with another role
 └── Unavailable       try again later
+    └── Overloaded    slow down
 """
 
 
@@ -53,4 +54,9 @@ class Unavailable(FlowsiftError):
     http_status = 503
 
 
-KINDS = (BadInput, TooLarge, NotFound, Conflict, Unauthenticated, Forbidden, Unavailable)
+class Overloaded(Unavailable):
+    grpc_status = "RESOURCE_EXHAUSTED"
+    http_status = 429
+
+
+KINDS = (BadInput, TooLarge, NotFound, Conflict, Unauthenticated, Forbidden, Unavailable, Overloaded)

@@ -8,6 +8,7 @@ import numpy as np
 
 from flowsift.learning.labels import Reason
 from flowsift.learning.reference import split_reference
+from flowsift.settings.learning import LearningSettings
 from flowsift.store import flows, labels, models, reviews, versions
 from flowsift.store.tables import Label, Review, Version, now
 from flowsift.trainer.desk import TRAINER, Desk
@@ -49,7 +50,8 @@ def run(desk: Desk) -> int:
         candidate.bundle,
         desk.settings.measure,
         parameters={
-            **desk.settings.model_dump(mode="json"),
+            **desk.settings.model_dump(mode="json", include=set(LearningSettings.model_fields)),
+            "seed": seed,
             "preset": desk.model.preset,
             "members": ",".join(candidate.members),
             "labels_through": entries.through,
