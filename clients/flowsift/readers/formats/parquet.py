@@ -15,10 +15,12 @@ _BLOCK_CELLS = 1_000_000
 
 def read(file: str, stream: BinaryIO, limit: float) -> Iterator[Block]:
 
+    from pyarrow.parquet import ParquetFile
+
     try:
         # Its index is at its end.
         source = stream if stream.seekable() else pa.BufferReader(stream.read())
-        parquet = pa.parquet.ParquetFile(source)
+        parquet = ParquetFile(source)
         width = parquet.metadata.num_columns
         check_width(file, width)
         check_size(file, 8 * width * parquet.metadata.num_rows, limit)
