@@ -50,9 +50,16 @@ class Merge(Body):
     into: Id
 
 
-class Lease(Body):
-    count: int = Field(1, ge=1, le=1_000)
+class Hold(Body):
     seconds: float = Field(300, gt=0, le=7 * 86_400)
+
+
+class Lease(Hold):
+    count: int = Field(1, ge=1, le=1_000)
+
+
+class Undo(Body):
+    reviews: list[Id] = Field(max_length=1_000)
 
 
 class Answer(Body):

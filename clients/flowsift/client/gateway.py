@@ -1,5 +1,6 @@
 """Calls the REST gateway."""
 
+import ssl
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from flowsift.client import resources as api
+from flowsift.client.insight import Evidence, Overview
 from flowsift.client.status import ModelStatus, Status
 from flowsift.flows import errors
 from flowsift.flows.schema import Schema
@@ -27,12 +29,13 @@ LABEL_COLUMN = "\x00label"
 class GatewayClient:
     """Failures raise the errors of `flowsift.flows.errors`."""
 
-    def __init__(self, url: str, token: str, timeout: float = 60) -> None:
+    def __init__(self, url: str, token: str, timeout: float = 60, ca: str | None = None) -> None:
         self.url = url.rstrip("/")
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {token}"},
             timeout=timeout,
+            verify=ssl.create_default_context(cafile=ca) if ca else True,
             # A proxy from the environment must not be handed a local deployment's token.
             trust_env=httpx.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
         )
@@ -101,6 +104,21 @@ class GatewayClient:
 
     def skip(self, model: str, review: int) -> api.Review:
         return self.call(api.Review, "POST", path(model, "reviews", review, "skip"))
+
+    def undo(self, model: str, reviews: Sequence[int]) -> api.Changed:
+        """Takes back your labels and skips of these reviews."""
+        return self.call(api.Changed, "POST", path(model, "undo"), json={"reviews": list(reviews)})
+
+    def hold(self, model: str, review: int, seconds: float = 300) -> api.Review:
+        """Leases this review, or extends your lease. Conflict if it is answered or held."""
+        where = path(model, "reviews", review, "lease")
+        return self.call(api.Review, "PUT", where, json={"seconds": seconds})
+
+    def evidence(self, model: str, review: int) -> Evidence:
+        return self.call(Evidence, "GET", path(model, "reviews", review, "evidence"))
+
+    def overview(self, model: str) -> Overview:
+        return self.call(Overview, "GET", path(model, "overview"))
 
     def labels(self, model: str, **filters: Any) -> Iterator[api.Label]:
         """Labels in force, newest first."""

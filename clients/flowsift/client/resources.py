@@ -35,6 +35,11 @@ class Class(Resource):
     benign: bool
 
 
+class CountedClass(Class):
+    labels: int = Field(description="Labels in force, less the reference and pseudo-labels.")
+    reference: int
+
+
 class Model(Resource):
     name: str = Field(examples=["edge"])
     features: dict[str, Literal["number", "category"]] = Field(
@@ -52,11 +57,23 @@ class Model(Resource):
         return Schema.of(self.features, self.exporter, self.feature_set)
 
 
+class Endpoints(Resource):
+    """Taken from the flow's context and features, whatever its exporter calls them."""
+
+    source: str | None = Field(None, examples=["192.0.2.7"])
+    source_port: str | None = None
+    destination: str | None = None
+    destination_port: str | None = None
+    protocol: str | None = None
+    time: str | None = None
+
+
 class Flow(Resource):
     id: int
     external_id: str | None = Field(description="The stable id that the probe gave it.")
     features: dict[str, float | str | None] = Field(examples=[{"duration": 0.2, "proto": "tcp"}])
     context: dict[str, str] = Field(examples=[{"src_ip": "192.0.2.7"}])
+    endpoints: Endpoints
 
 
 class Suggestion(Resource):
@@ -72,6 +89,7 @@ class Review(Resource):
     reason: str = Field(description="Why the flow was chosen.", examples=["uncertain"])
     priority: float
     count: int = Field(description="How many near-identical flows it stands for.")
+    blind: bool = Field(description="Its answer measures a model or an analyst.")
     suggestion: Suggestion | None = Field(description="Null with no model, and in blind reviews.")
     created_at: datetime
     leased_by: str | None

@@ -5,20 +5,29 @@ from functools import cache
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 
 from flowsift.access.http import serve_http
-from flowsift.gateway import problems
+from flowsift.gateway import pages, problems
 from flowsift.gateway.deps import Backend
 from flowsift.gateway.doorman import API, Doorman
-from flowsift.gateway.routes import labels, models, reviews, status, tokens, transfer, versions
+from flowsift.gateway.evidence.dossier import Dossiers
+from flowsift.gateway.routes import (
+    insight,
+    labels,
+    models,
+    reviews,
+    status,
+    tokens,
+    transfer,
+    versions,
+)
 from flowsift.registry.rest import Registry
 from flowsift.settings.service import ServiceSettings
 from flowsift.store import heartbeats
 from flowsift.store import tokens as stored_tokens
 from flowsift.store.database import Store
 
-ROUTES = (status, models, reviews, labels, transfer, versions, tokens)
+ROUTES = (status, models, reviews, insight, labels, transfer, versions, tokens)
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -32,11 +41,11 @@ def create_app(backend: Backend) -> FastAPI:
         responses={"4XX": problems.DOCUMENTED, "503": problems.DOCUMENTED},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.backend = backend
+    app.state.backend, app.state.dossiers = backend, Dossiers(backend.registry)
     for file in ROUTES:
         app.include_router(file.router, prefix=API)
     app.include_router(tokens.public)
-    app.add_api_route("/", lambda: RedirectResponse(f"{API}/status"), include_in_schema=False)
+    pages.install(app)
     app.add_middleware(Doorman)
     problems.install(app)
     return app

@@ -32,6 +32,12 @@ def names(db: Session, model: Model) -> dict[int, str]:
     return {row.id: row.name for row in rows}
 
 
+def current_names(db: Session, model: Model) -> dict[int, str]:
+    """By id. A merged class has the name of the class that it went into."""
+    rows = {row.id: row for row in db.scalars(select(Class).where(Class.model_id == model.id))}
+    return {key: rows[row.merged_into or key].name for key, row in rows.items()}
+
+
 def get(db: Session, model: Model, class_id: int) -> Class:
     found = db.get(Class, class_id)
     if found is None or found.model_id != model.id or found.merged_into:

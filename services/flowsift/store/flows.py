@@ -11,6 +11,7 @@ from flowsift.flows.batch import FlowBatch
 from flowsift.flows.records import context_records
 from flowsift.flows.schema import Schema
 from flowsift.flows.text import TextColumn
+from flowsift.store import endpoints
 from flowsift.store.tables import Flow, Label, Model, Review
 
 Item = TypeVar("Item")
@@ -45,6 +46,9 @@ def add(db: Session, model: Model, flows: FlowBatch) -> Sequence[int]:
         }
         for fingerprint, external_id, numbers, context, *categories in columns
     ]
+    for name, values in endpoints.keys(flows).items():
+        for row, value in zip(rows, values, strict=True):
+            row[name] = value
     # Ids rise in the order of insertion; asking SQLite to keep that order costs a statement a row.
     return sorted(db.connection().scalars(insert(Flow).returning(Flow.id), rows))
 

@@ -1,5 +1,6 @@
 """The log of labels: appending to it, and reading it as it is or as it was."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,8 +14,10 @@ from sqlalchemy.orm import Session, aliased
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.errors import Conflict, NotFound
 from flowsift.store import flows as stored_flows
-from flowsift.store.paging import Paged, Window, newest_first
+from flowsift.store.paging import unindexed
 from flowsift.store.tables import Class, Flow, Label, Model, Review, now
+from flowsift.store.tally import last_id as last_id
+from flowsift.store.tally import running
 
 IMPORT, PSEUDO = "import", "pseudo"
 _FIRST = func.coalesce(Label.origin, Label.id)
@@ -50,10 +53,6 @@ def in_force(model: Model, as_of: int | None = None) -> ColumnElement[bool]:
     if as_of is not None:
         standing = and_(Label.id <= as_of, or_(standing, Label.replaced_by > as_of))
     return and_(Label.model_id == model.id, Label.class_id.is_not(None), standing)
-
-
-def last_id(db: Session, model: Model) -> int:
-    return db.scalar(select(func.max(Label.id)).where(Label.model_id == model.id)) or 0
 
 
 def read(db: Session, model: Model, earlier: Log | None = None) -> Log:
@@ -102,17 +101,45 @@ def answered_since(db: Session, model: Model, since: datetime) -> list[float]:
 
 def counts(db: Session, model: Model) -> tuple[int, int]:
     """How many labels there are to train on, less pseudo-labels, and how many in the reference."""
-    query = select(Label.holdout, func.count()).where(in_force(model), Label.reason != PSEUDO)
-    found = {holdout: count for holdout, count in db.execute(query.group_by(Label.holdout))}  # noqa: C416
-    return found.get(False, 0), found.get(True, 0)
+    found = class_counts(db, model)
+    held = sum(count for (_, holdout), count in found.items() if holdout)
+    return found.total() - held, held
+
+
+def class_counts(db: Session, model: Model) -> Counter[tuple[int, bool]]:
+    """Labels in force, less pseudo-labels, by class id and whether they are in the reference."""
+    return running(db, model, _gained, 0)
+
+
+def _gained(db: Session, model: Model, after: int) -> Counter[tuple[int, bool]]:
+    def count(*where: ColumnElement[bool]) -> dict[tuple[int, bool], int]:
+        query = select(*keys, func.count()).where(
+            Label.class_id.is_not(None), Label.reason != PSEUDO, *where
+        )
+        rows = db.execute(query.group_by(*keys))
+        return {(class_id, holdout): number for class_id, holdout, number in rows}
+
+    keys = (unindexed(Label.class_id), Label.holdout)
+    gained = Counter(
+        count(Label.model_id == model.id, Label.id > after, Label.replaced_by.is_(None))
+    )
+    if after:
+        new = aliased(Label)
+        replaced = select(new.replaces).where(new.model_id == model.id, new.id > after)
+        gained.subtract(count(Label.id.in_(replaced.where(new.replaces <= after))))
+    return gained
 
 
 def news(db: Session, model: Model, since: int) -> tuple[int, datetime | None]:
     """How many entries after `since` could change a model, and when the last import came."""
     after = and_(Label.model_id == model.id, Label.id > since)
-    count = select(func.count()).where(after, Label.reason != PSEUDO, ~Label.holdout)
     imported = select(Label.at).where(after, Label.reason == IMPORT).order_by(Label.id.desc())
-    return db.scalars(count).one(), db.scalar(imported.limit(1))
+    return running(db, model, _trainable, since).total(), db.scalar(imported.limit(1))
+
+
+def _trainable(db: Session, model: Model, after: int) -> Counter[str]:
+    query = select(func.count()).where(Label.model_id == model.id, Label.id > after)
+    return Counter(entries=db.scalars(query.where(Label.reason != PSEUDO, ~Label.holdout)).one())
 
 
 def withdrawn_since(db: Session, model: Model, through: int) -> int:
@@ -146,8 +173,7 @@ def add(
 def answer(db: Session, review: Review, class_id: int, analyst: str, note: str) -> Label:
     """Takes an answer whatever became of the lease or the review: no work is thrown away."""
     review.state, review.leased_by, review.leased_until = "done", None, None
-    mine = select(Label).where(Label.review_id == review.id, Label.analyst == analyst)
-    if earlier := db.scalar(mine.where(Label.replaced_by.is_(None)).limit(1)):
+    if earlier := answer_of(db, review, analyst):
         return correct(db, earlier, class_id, analyst, note)
     label = Label(
         model_id=review.model_id,
@@ -228,5 +254,7 @@ def revoke(db: Session, model: Model, analyst: str, actor: str) -> int:
     return restored + replace_all(db, model, Label.analyst == analyst, actor, class_id=None)
 
 
-def listed(db: Session, window: Window, *where: ColumnElement[bool]) -> Paged[Label]:
-    return newest_first(db, select(Label).where(*where), Label.id, window)
+def answer_of(db: Session, review: Review, analyst: str) -> Label | None:
+    """The analyst's last entry for a review, which may be one that withdraws."""
+    entries = db.scalars(select(Label).where(Label.review_id == review.id))
+    return next((e for e in entries if e.analyst == analyst and e.replaced_by is None), None)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Select
+from sqlalchemy import ColumnElement, Select, literal_column
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from flowsift.flows.errors import BadInput
@@ -33,6 +33,11 @@ class Window:
 class Paged(Generic[Row]):
     rows: Sequence[Row]
     next: str | None
+
+
+def unindexed(column: InstrumentedAttribute[Any]) -> ColumnElement[int]:
+    """The same number. SQLite has no statistics, and this keeps it from a poor choice of index."""
+    return column + literal_column("0")
 
 
 def page(db: Session, query: Select[Row], window: Window, key: Callable[[Row], str]) -> Paged[Row]:

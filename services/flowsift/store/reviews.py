@@ -6,18 +6,23 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Select, and_, delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
-from flowsift.flows.errors import NotFound
-from flowsift.store import flows
-from flowsift.store.paging import Paged, Window, page
-from flowsift.store.tables import Json, Label, Model, Review, Skip, now
+from flowsift.flows.errors import Conflict, NotFound
+from flowsift.store import flows, labels
+from flowsift.store.paging import Paged, Window, page, unindexed
+from flowsift.store.tables import Json, Label, Model, Review, Skip, likeliest, now
+
+_BEST_FIRST = select(Review).order_by(Review.priority.desc(), Review.id.desc())
 
 
-def _queue(model: Model, state: str = "waiting") -> Select[Review]:
-    query = select(Review).where(Review.model_id == model.id, Review.state == state)
-    return query.order_by(Review.priority.desc(), Review.id.desc())
+def _queue(model: Model) -> Select[Review]:
+    return _BEST_FIRST.where(Review.model_id == model.id, Review.state == "waiting")
 
 
-def _free() -> ColumnElement[bool]:
+def leased(model: Model) -> tuple[ColumnElement[bool], ...]:
+    return Review.model_id == model.id, Review.state == "waiting", Review.leased_until > now()
+
+
+def free() -> ColumnElement[bool]:
     return or_(Review.leased_until.is_(None), Review.leased_until <= now())
 
 
@@ -28,10 +33,8 @@ def get(db: Session, model: Model, review_id: int) -> Review:
     return review
 
 
-def listed(
-    db: Session, model: Model, state: str, window: Window, *where: ColumnElement[bool]
-) -> Paged[Review]:
-    query = _queue(model, state).where(*where)
+def listed(db: Session, window: Window, *where: ColumnElement[bool]) -> Paged[Review]:
+    query = _BEST_FIRST.where(*where)
     if window.after is not None:
         priority, review_id = window.cursor(float, int)
         query = query.where(
@@ -45,8 +48,9 @@ def waiting(db: Session, model: Model) -> Sequence[Review]:
 
 
 def skipped(db: Session, model: Model) -> set[int]:
-    query = select(Skip.review_id).join(Review)
-    return set(db.scalars(query.where(Review.model_id == model.id, Review.state == "waiting")))
+    query = select(Review.id).where(Review.id.in_(select(Skip.review_id)))
+    mine = (unindexed(Review.model_id) == model.id, Review.state == "waiting")
+    return set(db.scalars(query.where(*mine)))
 
 
 def count_waiting(db: Session, model: Model) -> int:
@@ -55,16 +59,36 @@ def count_waiting(db: Session, model: Model) -> int:
 
 
 def count_leased(db: Session, model: Model) -> int:
-    query = select(func.count()).where(Review.model_id == model.id, Review.state == "waiting")
-    return db.scalars(query.where(~_free())).one()
+    return db.scalars(select(func.count()).where(*leased(model))).one()
 
 
 def lease(db: Session, model: Model, analyst: str, count: int, seconds: float) -> Sequence[Review]:
     passed = exists().where(Skip.review_id == Review.id, Skip.analyst == analyst)
-    leased = db.scalars(_queue(model).where(_free(), ~passed).limit(count)).all()
-    for review in leased:
-        review.leased_by, review.leased_until = analyst, now() + timedelta(seconds=seconds)
-    return leased
+    best = db.scalars(_queue(model).where(free(), ~passed).limit(count)).all()
+    for review in best:
+        hold(review, analyst, seconds)
+    return best
+
+
+def hold(review: Review, analyst: str, seconds: float) -> None:
+    """Leases one review, or extends the analyst's lease on it."""
+    if review.state != "waiting":
+        ended = "answered" if review.state == "done" else "taken out of the queue"
+        raise Conflict(f"review {review.id} was already {ended}")
+    if review.leased_by != analyst and review.leased_until and review.leased_until > now():
+        raise Conflict(f'"{review.leased_by}" is working on review {review.id}')
+    review.leased_by, review.leased_until = analyst, now() + timedelta(seconds=seconds)
+
+
+def take_back(db: Session, review: Review, analyst: str) -> bool:
+    """Undoes the analyst's skip and answer. Returns whether a label was withdrawn."""
+    db.execute(delete(Skip).where(Skip.review_id == review.id, Skip.analyst == analyst))
+    given = labels.answer_of(db, review, analyst)
+    if given is None or given.class_id is None:
+        return False
+    labels.correct(db, given, None, analyst)
+    reopen(db, review.id)
+    return True
 
 
 def release(review: Review, analyst: str) -> None:
@@ -89,12 +113,16 @@ def rerank(
     db: Session, ids: Sequence[int], priorities: Sequence[float], hints: Sequence[Json | None]
 ) -> None:
     rows = zip(ids, priorities, hints, strict=True)
-    db.execute(update(Review), [{"id": i, "priority": p, "suggestion": h} for i, p, h in rows])
+    changes = [
+        {"id": key, "priority": priority, "suggestion": hint, "suggested": likeliest(hint)}
+        for key, priority, hint in rows
+    ]
+    db.execute(update(Review), changes)
 
 
 def expire(db: Session, model: Model, which: ColumnElement[bool]) -> None:
     """Takes reviews out of the queue, unless an analyst is looking at them."""
-    mine = and_(Review.model_id == model.id, Review.state == "waiting", _free())
+    mine = and_(Review.model_id == model.id, Review.state == "waiting", free())
     db.execute(update(Review).where(mine, which).values(state="expired"))
 
 

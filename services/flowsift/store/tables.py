@@ -15,8 +15,9 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship, validates
 
 from flowsift.flows.schema import Schema
 
@@ -45,6 +46,13 @@ Big = Annotated[int, mapped_column(BigInteger)]
 Json = dict[str, Any]
 # Without it, SQLite hands out a deleted row's id again.
 NO_REUSE = {"sqlite_autoincrement": True}
+
+
+def sparse_index(table: str, column: str, *columns: str) -> Index:
+    """An index of only the rows that have a value in `column`, so the others cost it nothing."""
+    present = text(f"{column} IS NOT NULL")
+    name = f"ix_{table}_with_{column}"
+    return Index(name, "model_id", *columns, sqlite_where=present, postgresql_where=present)
 
 
 class Table(DeclarativeBase):
@@ -116,17 +124,30 @@ class Class(Table):
 
 
 class Flow(Table):
-    """A flow that was reviewed or labelled. `numbers` is little-endian float32."""
+    """A flow that was reviewed or labelled. `numbers` is little-endian float32.
+
+    `likeness`, the addresses and the ports are derived, for searching: see `endpoints`.
+    """
 
     __tablename__ = "flows"
     __table_args__ = (
         Index(None, "model_id", "fingerprint"),
         Index(None, "model_id", "external_id"),
+        Index(None, "model_id", "likeness", "id"),
+        *(
+            sparse_index("flows", column, column, "id")
+            for column in ("source", "destination", "source_port", "destination_port")
+        ),
         NO_REUSE,
     )
     id: Mapped[Key]
     model_id: Mapped[ModelId]
     fingerprint: Mapped[Big]
+    likeness: Mapped[Big]
+    source: Mapped[bytes | None]
+    destination: Mapped[bytes | None]
+    source_port: Mapped[int | None]
+    destination_port: Mapped[int | None]
     external_id: Mapped[str | None]
     numbers: Mapped[bytes]
     categories: Mapped[list[str]]
@@ -136,7 +157,8 @@ class Flow(Table):
 class Review(Table):
     __tablename__ = "reviews"
     __table_args__ = (
-        Index("ix_reviews_queue", "model_id", "state", "priority", "id"),
+        Index("ix_reviews_queue", "model_id", "state", "priority", "id", "reason", "suggested"),
+        sparse_index("reviews", "leased_until", "state", "leased_until"),
         NO_REUSE,
     )
     id: Mapped[Key]
@@ -146,11 +168,26 @@ class Review(Table):
     reason: Mapped[str]
     priority: Mapped[float]
     count: Mapped[Big] = mapped_column(default=1)
+    hosts: Mapped[int | None]
     suggestion: Mapped[Json | None] = mapped_column(JSON(none_as_null=True))
+    suggested: Mapped[int | None]
     created_at: Mapped[Created]
     leased_by: Mapped[str | None]
     leased_until: Mapped[datetime | None]
     flow: Mapped[Flow] = relationship(lazy="joined", innerjoin=True)
+
+    @validates("suggestion")
+    def _note_likeliest(self, _: str, suggestion: Json | None) -> Json | None:
+        self.suggested = likeliest(suggestion)
+        return suggestion
+
+
+def likeliest(suggestion: Json | None) -> int | None:
+    """The id of the class that a review's suggestion favours."""
+    if suggestion is None:
+        return None
+    probabilities = suggestion["probabilities"]
+    return int(suggestion["classes"][probabilities.index(max(probabilities))])
 
 
 class Skip(Table):
@@ -171,8 +208,8 @@ class Label(Table):
     __tablename__ = "labels"
     __table_args__ = (
         Index(None, "model_id", "id"),
-        Index(None, "model_id", "at"),
-        Index("ix_labels_in_force", "model_id", "replaced_by", "holdout", "reason", "class_id"),
+        *(Index(None, "model_id", column, "id") for column in ("class_id", "reason", "analyst")),
+        sparse_index("labels", "review_id", "at"),
         NO_REUSE,
     )
     id: Mapped[Key]
@@ -190,6 +227,19 @@ class Label(Table):
     replaces: Mapped[int | None] = mapped_column(index=True)
     replaced_by: Mapped[int | None]
     flow: Mapped[Flow] = relationship(lazy="joined", innerjoin=True)
+
+
+class Annotation(Table):
+    """Which answer an annotation in Label Studio became: news of a deletion carries only its id."""
+
+    __tablename__ = "annotations"
+    model_id: Mapped[ModelId] = mapped_column(primary_key=True)
+    project: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    review_id: Mapped[int] = mapped_column(ForeignKey("reviews.id", ondelete="CASCADE"), index=True)
+    analyst: Mapped[str]
+    updated_at: Mapped[datetime]
+    deleted: Mapped[bool] = mapped_column(default=False)
 
 
 class PoolPart(Table):

@@ -8,8 +8,9 @@ from flowsift.client import bodies
 from flowsift.client import resources as api
 from flowsift.flows.errors import NotFound
 from flowsift.gateway import views
-from flowsift.gateway.deps import Analyst, Ops, Paging, PathId, Services, Text
-from flowsift.store import classes, events, labels, models, reviews
+from flowsift.gateway.deps import Analyst, Ops, Paging, PathId, Services
+from flowsift.gateway.filters import Search
+from flowsift.store import classes, events, labels, models, reviews, search
 from flowsift.store.tables import Label, Model
 
 router = APIRouter(prefix="/models/{model}", tags=["labels"])
@@ -21,19 +22,16 @@ def list_labels(
     services: Services,
     _: Analyst,
     window: Paging,
-    label: Text = None,
-    analyst: Text = None,
-    reason: Text = None,
+    wanted: Search,
     history: bool = False,
 ) -> api.Page[api.Label]:
-    """Newest first. With `history`, corrected and withdrawn entries too."""
+    """Newest first. With `history`, corrected and withdrawn entries too.
+
+    `address` (also a CIDR range) and `port` match either end of a flow.
+    """
     with services.store.read() as db:
         owner = models.get(db, model)
-        where = [Label.model_id == owner.id if history else labels.in_force(owner)]
-        where += [Label.class_id == classes.named(db, owner, label).id] if label else []
-        where += [Label.analyst == analyst] if analyst else []
-        where += [Label.reason == reason] if reason else []
-        page = labels.listed(db, window, *where)
+        page = search.find_labels(db, owner, wanted.of(db, owner), history, window)
         return api.Page(items=views.labels(db, owner, page.rows), next=page.next)
 
 
@@ -44,13 +42,10 @@ def correct_label(
     """Returns the new entry; the old one stays in the log. Safe to repeat."""
     with services.store.write() as db:
         owner = models.get(db, model)
-        old, class_id = (
-            _editable(db, owner, label_id, caller),
-            classes.named(db, owner, body.label).id,
-        )
-        return views.labels(db, owner, [labels.correct(db, old, class_id, caller.name, body.note)])[
-            0
-        ]
+        old = _editable(db, owner, label_id, caller)
+        class_id = classes.named(db, owner, body.label).id
+        entry = labels.correct(db, old, class_id, caller.name, body.note)
+        return views.labels(db, owner, [entry])[0]
 
 
 @router.delete("/labels/{label_id}")

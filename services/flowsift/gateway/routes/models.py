@@ -7,7 +7,7 @@ from flowsift.client import resources as api
 from flowsift.flows.schema import Schema
 from flowsift.gateway import views
 from flowsift.gateway.deps import Analyst, Ops, Paging, PathId, Services
-from flowsift.store import classes, models
+from flowsift.store import classes, labels, models
 
 router = APIRouter(tags=["models"])
 
@@ -46,6 +46,20 @@ def change_settings(
         row = models.get(db, model)
         models.configure(db, row, caller.name, body.preset, body.set, body.unset)
         return views.model(db, row)
+
+
+@router.get("/models/{model}/classes")
+def list_classes(model: str, services: Services, _: Analyst) -> api.Page[api.CountedClass]:
+    with services.store.read() as db:
+        owner = models.get(db, model)
+        counts = labels.class_counts(db, owner)
+        items = [
+            api.CountedClass.model_validate(
+                vars(row) | {"labels": counts[row.id, False], "reference": counts[row.id, True]}
+            )
+            for row in classes.every(db, owner)
+        ]
+    return api.Page(items=items, next=None)
 
 
 @router.post("/models/{model}/classes")

@@ -9,9 +9,11 @@ from sqlalchemy.orm import Session
 from flowsift.client import bodies
 from flowsift.client import resources as api
 from flowsift.gateway import views
-from flowsift.gateway.deps import Analyst, Paging, PathId, Services, Text
+from flowsift.gateway.deps import Analyst, Paging, PathId, Services
+from flowsift.gateway.filters import Search
 from flowsift.learning.budget import TimeBudget
-from flowsift.store import classes, labels, models, reviews, tables
+from flowsift.learning.labels import BLIND
+from flowsift.store import classes, labels, models, reviews, search, tables
 from flowsift.store.tables import now
 
 router = APIRouter(prefix="/models/{model}", tags=["reviews"])
@@ -23,14 +25,17 @@ def list_reviews(
     services: Services,
     _: Analyst,
     window: Paging,
+    wanted: Search,
     state: Literal["waiting", "done", "expired"] = "waiting",
-    reason: Text = None,
 ) -> api.Page[api.Review]:
-    """Most useful first. Listing leases nothing."""
-    where = [tables.Review.reason == reason] if reason else []
+    """Most useful first. Listing leases nothing.
+
+    `address` (also a CIDR range) and `port` match either end of a flow. `label` is the suggested
+    class, and `analyst` holds the lease.
+    """
     with services.store.read() as db:
         owner = models.get(db, model)
-        page = reviews.listed(db, owner, state, window, *where)
+        page = search.find_reviews(db, owner, wanted.of(db, owner), state, BLIND, window)
         return api.Page(items=views.reviews(db, owner, page.rows), next=page.next)
 
 
@@ -86,6 +91,27 @@ def skip_review(model: str, review_id: PathId, services: Services, caller: Analy
         owner = models.get(db, model)
         review = reviews.get(db, owner, review_id)
         reviews.skip(db, review, caller.name)
+        return views.reviews(db, owner, [review])[0]
+
+
+@router.post("/undo")
+def undo_reviews(model: str, body: bodies.Undo, services: Services, caller: Analyst) -> api.Changed:
+    """Takes back the caller's labels and skips of these reviews. Safe to repeat."""
+    with services.store.write() as db:
+        owner = models.get(db, model)
+        rows = [reviews.get(db, owner, key) for key in body.reviews]
+        return api.Changed(labels=sum(reviews.take_back(db, row, caller.name) for row in rows))
+
+
+@router.put("/reviews/{review_id}/lease")
+def hold_review(
+    model: str, review_id: PathId, body: bodies.Hold, services: Services, caller: Analyst
+) -> api.Review:
+    """Leases this review, or extends the lease. 409 if it is answered, or another holds it."""
+    with services.store.write() as db:
+        owner = models.get(db, model)
+        review = reviews.get(db, owner, review_id)
+        reviews.hold(review, caller.name, body.seconds)
         return views.reviews(db, owner, [review])[0]
 
 

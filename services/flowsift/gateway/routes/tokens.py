@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 from flowsift.access.browser import SESSION_COOKIE
 from flowsift.client import bodies
 from flowsift.client import resources as api
+from flowsift.flows.errors import Unauthenticated
 from flowsift.gateway.deps import Admin, Analyst, Anyone, Paging, PathId, Services
 from flowsift.store import events, tables, tokens
 
@@ -66,8 +67,14 @@ def list_events(services: Services, _: Admin, window: Paging) -> api.Page[api.Ev
 def sign_in(
     code: Annotated[str, Query(max_length=200)], request: Request, services: Services
 ) -> RedirectResponse:
-    with services.store.write() as db:
-        _, secret = tokens.derive(db, tokens.redeem(db, code), "session")
+    try:
+        with services.store.write() as db:
+            _, secret = tokens.derive(db, tokens.redeem(db, code), "session")
+    except Unauthenticated:
+        # A person gets the sign-in page, which says what happened.
+        if "text/html" in request.headers.get("accept", ""):
+            return RedirectResponse("/?link=spent", 303)
+        raise
     response = RedirectResponse("/", 303)
     secure = request.url.scheme == "https"
     response.set_cookie(SESSION_COOKIE, secret, httponly=True, samesite="lax", secure=secure)

@@ -91,6 +91,11 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("model_id", sa.Integer(), nullable=False),
         sa.Column("fingerprint", sa.BigInteger(), nullable=False),
+        sa.Column("likeness", sa.BigInteger(), nullable=False),
+        sa.Column("source", sa.LargeBinary(), nullable=True),
+        sa.Column("destination", sa.LargeBinary(), nullable=True),
+        sa.Column("source_port", sa.Integer(), nullable=True),
+        sa.Column("destination_port", sa.Integer(), nullable=True),
         sa.Column("external_id", sa.Text(), nullable=True),
         sa.Column("numbers", sa.LargeBinary(), nullable=False),
         sa.Column("categories", sa.JSON(none_as_null=True), nullable=False),
@@ -104,6 +109,41 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("ix_flows_model_id_fingerprint"), "flows", ["model_id", "fingerprint"], unique=False
+    )
+    op.create_index(
+        op.f("ix_flows_model_id_likeness_id"), "flows", ["model_id", "likeness", "id"], unique=False
+    )
+    op.create_index(
+        "ix_flows_with_destination",
+        "flows",
+        ["model_id", "destination", "id"],
+        unique=False,
+        sqlite_where=sa.text("destination IS NOT NULL"),
+        postgresql_where=sa.text("destination IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_flows_with_destination_port",
+        "flows",
+        ["model_id", "destination_port", "id"],
+        unique=False,
+        sqlite_where=sa.text("destination_port IS NOT NULL"),
+        postgresql_where=sa.text("destination_port IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_flows_with_source",
+        "flows",
+        ["model_id", "source", "id"],
+        unique=False,
+        sqlite_where=sa.text("source IS NOT NULL"),
+        postgresql_where=sa.text("source IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_flows_with_source_port",
+        "flows",
+        ["model_id", "source_port", "id"],
+        unique=False,
+        sqlite_where=sa.text("source_port IS NOT NULL"),
+        postgresql_where=sa.text("source_port IS NOT NULL"),
     )
     op.create_table(
         "moves",
@@ -175,7 +215,9 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("priority", sa.Double(), nullable=False),
         sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("hosts", sa.Integer(), nullable=True),
         sa.Column("suggestion", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("suggested", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("leased_by", sa.Text(), nullable=True),
         sa.Column("leased_until", sa.DateTime(), nullable=True),
@@ -186,8 +228,35 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_reviews_flow_id"), "reviews", ["flow_id"], unique=False)
     op.create_index(
-        "ix_reviews_queue", "reviews", ["model_id", "state", "priority", "id"], unique=False
+        "ix_reviews_queue",
+        "reviews",
+        ["model_id", "state", "priority", "id", "reason", "suggested"],
+        unique=False,
     )
+    op.create_index(
+        "ix_reviews_with_leased_until",
+        "reviews",
+        ["model_id", "state", "leased_until"],
+        unique=False,
+        sqlite_where=sa.text("leased_until IS NOT NULL"),
+        postgresql_where=sa.text("leased_until IS NOT NULL"),
+    )
+    op.create_table(
+        "annotations",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("project", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("review_id", sa.Integer(), nullable=False),
+        sa.Column("analyst", sa.Text(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.Column("deleted", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_annotations_model_id")),
+        sa.ForeignKeyConstraint(
+            ["review_id"], ["reviews.id"], name=op.f("fk_annotations_review_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "project", "id", name=op.f("pk_annotations")),
+    )
+    op.create_index(op.f("ix_annotations_review_id"), "annotations", ["review_id"], unique=False)
     op.create_table(
         "labels",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -213,15 +282,28 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_labels_flow_id"), "labels", ["flow_id"], unique=False)
     op.create_index(
-        "ix_labels_in_force",
+        op.f("ix_labels_model_id_analyst_id"), "labels", ["model_id", "analyst", "id"], unique=False
+    )
+    op.create_index(
+        op.f("ix_labels_model_id_class_id_id"),
         "labels",
-        ["model_id", "replaced_by", "holdout", "reason", "class_id"],
+        ["model_id", "class_id", "id"],
         unique=False,
     )
-    op.create_index(op.f("ix_labels_model_id_at"), "labels", ["model_id", "at"], unique=False)
     op.create_index(op.f("ix_labels_model_id_id"), "labels", ["model_id", "id"], unique=False)
+    op.create_index(
+        op.f("ix_labels_model_id_reason_id"), "labels", ["model_id", "reason", "id"], unique=False
+    )
     op.create_index(op.f("ix_labels_replaces"), "labels", ["replaces"], unique=False)
     op.create_index(op.f("ix_labels_review_id"), "labels", ["review_id"], unique=False)
+    op.create_index(
+        "ix_labels_with_review_id",
+        "labels",
+        ["model_id", "at"],
+        unique=False,
+        sqlite_where=sa.text("review_id IS NOT NULL"),
+        postgresql_where=sa.text("review_id IS NOT NULL"),
+    )
     op.create_table(
         "skips",
         sa.Column("review_id", sa.Integer(), nullable=False),
