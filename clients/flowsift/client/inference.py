@@ -1,27 +1,24 @@
 """Calls the gRPC service."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from flowsift.client.backlog import Backlog
+from flowsift.client.replicas import Replica, Replicas
+from flowsift.client.transport import Tls
 from flowsift.flows import errors, wire
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.schema import Schema
 from flowsift.flows.verdicts import Verdicts
 from flowsift.v1 import inference_pb2 as pb
-from flowsift.v1.inference_pb2_grpc import InferenceServiceStub
 
 _ERRORS = {kind.grpc_status: kind for kind in errors.KINDS}
-_TRY_AGAIN = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "CANCELLED")
-_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    # The default grows to two minutes, long after a restarted server is back.
-    ("grpc.max_reconnect_backoff_ms", 1_000),
-    ("grpc.initial_reconnect_backoff_ms", 200),
-]
+_TRY_AGAIN = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")
 
 
 @dataclass(frozen=True)
@@ -37,73 +34,69 @@ class ModelInfo:
 
 
 class InferenceClient:
-    """Safe to share between threads. Failures raise the errors of `flowsift.flows.errors`."""
+    """Safe to share between threads. Failures raise the errors of `flowsift.flows.errors`.
 
-    def __init__(self, address: str, token: str, probe: str = "", timeout: float = 30) -> None:
+    `address` may list replicas, with commas. Calls take them in turn, and go on to the next when
+    one is away or overloaded. `timeout` is for each attempt.
+    """
+
+    def __init__(
+        self, address: str, token: str, probe: str = "", timeout: float = 30, tls: Tls | None = None
+    ) -> None:
         self.address = address
         self._probe = probe
         self._timeout = timeout
         self._metadata = (("authorization", f"Bearer {token}"),)
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
-        self._stub = InferenceServiceStub(self._channel)
+        self._replicas = Replicas(address, tls or Tls())
 
     def predict(self, model: str, flows: FlowBatch, measures: Sequence[str] = ()) -> Verdicts:
         """One verdict for each flow, in order."""
-        request = self._request(model, flows, measures)
-        try:
-            return wire.decode_verdicts(self._stub.Predict(request, self._timeout, self._metadata))
-        except grpc.RpcError as error:
-            raise self._translate(error) from None
+        return wire.decode_verdicts(self._call("Predict", self._request(model, flows, measures)))
 
     def stream(
         self, model: str, batches: Iterable[FlowBatch], measures: Sequence[str] = ()
     ) -> Iterator[Verdicts]:
-        """Verdicts for each batch, in order. `batches` is read ahead, in another thread."""
-        failures: list[Exception] = []
-
-        def requests() -> Iterator[pb.PredictRequest]:
-            # gRPC would swallow the caller's own exception and report UNKNOWN.
+        """Verdicts for each batch, once and in order. Another thread reads `batches` ahead."""
+        backlog = Backlog(self._request(model, flows, measures) for flows in batches)
+        untried = self._replicas.in_turn()
+        while True:
+            replica, answered = untried.pop(0), False
+            call = replica.stub.PredictStream(backlog.unanswered(), metadata=self._metadata)
             try:
-                for flows in batches:
-                    yield self._request(model, flows, measures)
-            except Exception as error:
-                failures.append(error)
-
-        call = self._stub.PredictStream(requests(), metadata=self._metadata)
-        try:
-            yield from map(wire.decode_verdicts, call)
-        except grpc.RpcError as error:
-            raise self._translate(error) from None
-        finally:
-            call.cancel()
-        if failures:
-            raise failures[0]
+                for response in call:
+                    answered = True
+                    backlog.note_answer()
+                    yield wire.decode_verdicts(response)
+                break
+            except grpc.RpcError as error:
+                untried = self._replicas.in_turn() if answered else untried
+                self._fail_over(error, replica, untried)
+            finally:
+                call.cancel()
+        if backlog.failure:
+            raise backlog.failure
 
     def get_model(self, model: str) -> ModelInfo:
-        request = pb.GetModelRequest(model=model)
-        try:
-            return _info(self._stub.GetModel(request, self._timeout, self._metadata).model)
-        except grpc.RpcError as error:
-            raise self._translate(error) from None
+        return _info(self._call("GetModel", pb.GetModelRequest(model=model)).model)
 
     def ensure_model(self, model: str, schema: Schema) -> ModelInfo:
         """Creates the model unless it exists."""
         request = pb.EnsureModelRequest(model=model, schema=wire.encode_schema(schema))
-        try:
-            return _info(self._stub.EnsureModel(request, self._timeout, self._metadata).model)
-        except grpc.RpcError as error:
-            raise self._translate(error) from None
+        return _info(self._call("EnsureModel", request).model)
 
     def is_ready(self) -> bool:
-        try:
-            health: Any = health_pb2_grpc.HealthStub(self._channel)
-            answer = health.Check(health_pb2.HealthCheckRequest(), timeout=5)
-        except grpc.RpcError:
-            return False
-        return bool(answer.status == health_pb2.HealthCheckResponse.SERVING)
+        """Whether any replica is."""
+        for replica in self._replicas.every:
+            health: Any = health_pb2_grpc.HealthStub(replica.channel)
+            with suppress(grpc.RpcError):
+                answer = health.Check(health_pb2.HealthCheckRequest(), timeout=5)
+                if answer.status == health_pb2.HealthCheckResponse.SERVING:
+                    return True
+        return False
 
     def close(self) -> None:
-        self._channel.close()
+        for replica in self._replicas.every:
+            replica.channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -121,6 +114,26 @@ class InferenceClient:
         )
         wire.encode_flows(flows, request.packed)
         return request
+
+    def _call(self, method: str, request: object) -> Any:
+        """Every method is safe to repeat."""
+        untried = self._replicas.in_turn()
+        while True:
+            replica = untried.pop(0)
+            try:
+                return getattr(replica.stub, method)(request, self._timeout, self._metadata)
+            except grpc.RpcError as error:
+                self._fail_over(error, replica, untried)
+
+    def _fail_over(self, error: grpc.RpcError, replica: Replica, untried: list[Replica]) -> None:
+        """Raises, unless the next replica is worth a try."""
+        failure = self._translate(error)
+        if not isinstance(failure, errors.Unavailable) or not untried:
+            raise failure from None
+        # Asking a busy server again at once would only add to its load.
+        if untried[0] is replica and error.code() != grpc.StatusCode.UNAVAILABLE:
+            raise failure from None
+        replica.rest()
 
     def _translate(self, error: grpc.RpcError) -> errors.FlowsiftError:
         status, details = error.code().name, error.details() or ""

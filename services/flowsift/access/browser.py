@@ -1,13 +1,15 @@
 """The secret that an HTTP request carries, in a header or in the session cookie."""
 
-from urllib.parse import urlsplit
-
 from starlette.requests import HTTPConnection
 
 from flowsift.access.roles import bearer
 from flowsift.flows.errors import Forbidden
 
 SESSION_COOKIE = "flowsift_session"
+
+
+def peer_of(request: HTTPConnection) -> str:
+    return request.client.host if request.client else ""
 
 
 def secret_of(request: HTTPConnection) -> str:
@@ -17,7 +19,7 @@ def secret_of(request: HTTPConnection) -> str:
     # A browser sends the cookie from pages on any port of this host, so SameSite is not enough.
     origin = request.headers.get("origin")
     reads = request.scope.get("method") in ("GET", "HEAD")
-    own = urlsplit(origin).netloc == request.headers.get("host") if origin else reads
+    own = origin.partition("://")[2] == request.headers.get("host") if origin else reads
     if secret and not own:
         raise Forbidden("a page from another origin may not act with your session")
     return secret

@@ -1,5 +1,6 @@
 """Runs an ASGI application on a socket until told to stop."""
 
+import math
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,11 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 import uvicorn
 from starlette.types import ASGIApp
 
+from flowsift.settings.service import ServiceSettings
 
-def serve_http(app: ASGIApp, listener: socket.socket, stop: threading.Event) -> None:
+
+def serve_http(
+    app: ASGIApp, listener: socket.socket, settings: ServiceSettings, stop: threading.Event
+) -> None:
     # No access log: a sign-in link's address is a secret.
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=math.ceil(settings.drain_seconds),
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
     )
     server = uvicorn.Server(config)
     # Connections inherit this. Without it, each answer on a kept-alive one is 40 ms late.

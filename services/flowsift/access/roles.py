@@ -50,7 +50,7 @@ def new_secret() -> str:
 
 def digest(secret: str) -> str:
     """Secrets are 256 random bits, so a fast hash is enough."""
-    return sha256(secret.encode()).hexdigest()
+    return sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def bearer(authorization: str) -> str:

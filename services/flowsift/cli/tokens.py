@@ -1,4 +1,7 @@
-"""`token`."""
+"""`token` and `audit`."""
+
+import json
+from itertools import islice
 
 import click
 
@@ -66,3 +69,17 @@ def link(connection: Connection) -> None:
     """Print a link that signs one browser in, within an hour."""
     with connection.gateway() as gateway:
         click.echo(gateway.sign_in_link())
+
+
+@click.command()
+@click.option("--last", type=click.IntRange(1), default=100, help="How many entries [100].")
+@json_option
+@connection_options
+def audit(connection: Connection, last: int, as_json: bool) -> None:
+    """Show who promoted, revoked or changed what."""
+    with connection.gateway() as gateway:
+        events = list(islice(gateway.events(), last))[::-1]
+    if as_json:
+        return echo_json(events)
+    rows = [[e.at, e.actor, e.action, e.model, json.dumps(e.detail)] for e in events]
+    return echo_table(["time", "who", "what", "model", "detail"], rows)

@@ -1,18 +1,17 @@
-"""Puts the REST service together, and runs it."""
+"""Puts the REST service together. `operations` runs it."""
 
-import threading
-from functools import cache
 from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from flowsift.access.http import serve_http
 from flowsift.gateway import pages, problems
 from flowsift.gateway.deps import Backend
 from flowsift.gateway.doorman import API, Doorman
 from flowsift.gateway.evidence.dossier import Dossiers
 from flowsift.gateway.routes import (
+    alerts,
     insight,
+    label_studio,
     labels,
     models,
     reviews,
@@ -21,13 +20,8 @@ from flowsift.gateway.routes import (
     transfer,
     versions,
 )
-from flowsift.registry.rest import Registry
-from flowsift.settings.service import ServiceSettings
-from flowsift.store import heartbeats
-from flowsift.store import tokens as stored_tokens
-from flowsift.store.database import Store
 
-ROUTES = (status, models, reviews, insight, labels, transfer, versions, tokens)
+ROUTES = (status, models, reviews, insight, label_studio, labels, transfer, versions, alerts, tokens)
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -49,17 +43,3 @@ def create_app(backend: Backend) -> FastAPI:
     app.add_middleware(Doorman)
     problems.install(app)
     return app
-
-
-def serve(settings: ServiceSettings, stop: threading.Event) -> None:
-    store = Store(settings.database)
-    with settings.listen("gateway") as listener:
-        store.migrate()
-        stored_tokens.ensure_local(store, settings.home)
-        app = create_app(Backend(settings, store, Registry(cache(store.deployment_id))))
-        url = f"http://{settings.local_address(listener.getsockname()[1])}"
-        with (
-            settings.home.announce("gateway", url),
-            heartbeats.beating(store, "gateway", url, lambda: {"ready": True}),
-        ):
-            serve_http(app, listener, stop)

@@ -12,7 +12,11 @@ from flowsift.client.resources import Problem
 from flowsift.flows.errors import FlowsiftError
 
 MEDIA_TYPE = "application/problem+json"
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "2"},
+    503: {"Retry-After": "2"},
+}
 DOCUMENTED = {
     "description": "The cause is in `detail`.",
     "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},

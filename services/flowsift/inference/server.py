@@ -2,21 +2,27 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily
 
 from flowsift import engine
 from flowsift.flows.schema import Schema
 from flowsift.flows.wire import MAX_MESSAGE_BYTES
 from flowsift.inference.cache import Cache
 from flowsift.inference.catalog import Entry
+from flowsift.inference.doorman import Doorman
 from flowsift.inference.follower import Follower, rehearse
 from flowsift.inference.servicer import Servicer
 from flowsift.inference.writer import Writer
+from flowsift.monitoring.metrics import at_scrape, gauge
 from flowsift.settings.service import ServiceSettings, join
 from flowsift.store import heartbeats
 from flowsift.store.database import Store
@@ -24,14 +30,23 @@ from flowsift.v1 import inference_pb2, inference_pb2_grpc
 
 SERVICE = inference_pb2.DESCRIPTOR.services_by_name["InferenceService"].full_name
 REFRESH_SECONDS = 0.5
-# A stream holds its thread for as long as it is open.
-MAX_CALLS = 256
+_OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # No compression: a small message could unpack to a thousand times the limit.
+    ("grpc.compression_enabled_algorithms_bitset", 1),
+    # A stream whose probe has vanished gives its place back.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+]
 log = logging.getLogger(__name__)
 
 
-def serve(settings: ServiceSettings, stop: threading.Event) -> None:
-    with settings.listen("inference") as free:
-        port = free.getsockname()[1]
+def serve(settings: ServiceSettings, stop: threading.Event, worker: int | None = None) -> None:
+    """A `worker` shares its port with others, whose supervisor has checked and announced it."""
+    port = settings.inference_port
+    if worker is None:
+        with settings.listen("inference") as free:
+            port = free.getsockname()[1]
     store = Store(settings.database)
     follower, writer = Follower(store, Cache(settings.home.folder("cache"))), Writer(store)
     rehearse(Entry(0, "", Schema(("number",), ("category",)), "default", {}, {}, frozenset()))
@@ -40,17 +55,21 @@ def serve(settings: ServiceSettings, stop: threading.Event) -> None:
     def drain() -> None:
         writer.drain(follower.served.values())
 
-    server, checks = _server(Servicer(follower, store, settings.preset))
-    server.add_insecure_port(join(settings.host, port))
+    doorman = Doorman(follower, SERVICE, settings.max_calls, settings.max_streams)
+    at_scrape(doorman.metrics)
+    at_scrape(partial(_metrics, follower))
+    servicer = Servicer(follower, store, settings.preset)
+    server, checks = _server(servicer, doorman, shares_port=worker is not None)
+    _bind(server, join(settings.host, port), settings)
     server.start()
     jobs = [follower.refresh_catalog, follower.refresh_aliases, drain]
     threads = [threading.Thread(target=_repeat, args=(job, stop), daemon=True) for job in jobs]
     for thread in threads:
         thread.start()
-    address = settings.local_address(port)
+    place = f"{settings.address('inference', port)} {worker or 0}"
     with (
-        settings.home.announce("inference", address),
-        heartbeats.beating(store, "inference", address, follower.report),
+        settings.announce("inference", port) if worker is None else nullcontext(),
+        heartbeats.beating(store, "inference", place, follower.report),
     ):
         while not (follower.ready.wait(0.1) or stop.is_set()):
             pass
@@ -60,17 +79,22 @@ def serve(settings: ServiceSettings, stop: threading.Event) -> None:
         threading.Thread(target=engine.warm, daemon=True).start()
         stop.wait()
         checks.enter_graceful_shutdown()
-        server.stop(grace=3).wait()
+        server.stop(settings.drain_seconds).wait()
         threads[-1].join(3)
         drain()
 
 
-def _server(servicer: Servicer) -> tuple[grpc.Server, health.HealthServicer]:
+def _server(
+    servicer: Servicer, doorman: Doorman, shares_port: bool
+) -> tuple[grpc.Server, health.HealthServicer]:
+    # The spare threads turn callers away.
+    threads = doorman.places + 32
     server = grpc.server(
-        ThreadPoolExecutor(MAX_CALLS),
-        maximum_concurrent_rpcs=MAX_CALLS,
-        # By default, a second server would silently share the port.
-        options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)],
+        ThreadPoolExecutor(threads),
+        interceptors=[doorman],
+        maximum_concurrent_rpcs=threads,
+        # By default, any second server would silently share the port.
+        options=[*_OPTIONS, ("grpc.so_reuseport", int(shares_port))],
     )
     checks = health.HealthServicer()
     checks.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
@@ -78,6 +102,25 @@ def _server(servicer: Servicer) -> tuple[grpc.Server, health.HealthServicer]:
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME], server)
     return server, checks
+
+
+def _bind(server: grpc.Server, address: str, settings: ServiceSettings) -> None:
+    if settings.tls_cert is None:
+        server.add_insecure_port(address)
+        return
+    pair = (settings.tls_key or settings.tls_cert).read_bytes(), settings.tls_cert.read_bytes()
+    probes = settings.probe_ca.read_bytes() if settings.probe_ca else None
+    server.add_secure_port(address, grpc.ssl_server_credentials([pair], probes, bool(probes)))
+
+
+def _metrics(follower: Follower) -> Iterator[Metric]:
+    report = follower.report()
+    yield gauge("served_version", "The version served; 0 for none.", "model", report["serving"])
+    yield GaugeMetricFamily(
+        "flowsift_inference_outages",
+        "Of the database and MLflow, how many do not answer.",
+        len(report["problems"]),
+    )
 
 
 def _repeat(job: Callable[[], None], stop: threading.Event) -> None:

@@ -5,12 +5,15 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Any
 
 import psutil
 from filelock import FileLock
+
+from flowsift.client.transport import Tls
 
 
 @dataclass(frozen=True)
@@ -37,35 +40,44 @@ class Home:
         return self.path / name
 
     def registry_secret(self) -> str:
-        """What the other services show to the embedded MLflow."""
+        """Made by the first service that asks."""
         file = self.folder("run") / "registry-secret"
-        with FileLock(file.with_suffix(".lock")):
-            if not file.exists():
-                write_private(file, secrets.token_urlsafe(32).encode())
+        if not file.exists():
+            with FileLock(file.with_suffix(".lock")):
+                if not file.exists():
+                    write_private(file, f"fs_{secrets.token_urlsafe(32)}".encode())
         return file.read_text()
 
     @contextmanager
-    def announce(self, service: str, address: str) -> Iterator[None]:
+    def announce(self, service: str, address: str, tls: Tls) -> Iterator[None]:
         file = self.folder("run") / f"{service}.json"
         entry = {"address": address, "pid": os.getpid(), "born": psutil.Process().create_time()}
         # A full disk must not stop a service from starting.
         with suppress(OSError):
-            write_private(file, json.dumps(entry).encode())
+            write_private(file, json.dumps(entry | {"tls": asdict(tls)}).encode())
         try:
             yield
         finally:
-            file.unlink(missing_ok=True)
+            # Unless another replica has taken our place.
+            if self._entry(service).get("pid") == os.getpid():
+                file.unlink(missing_ok=True)
 
     def address(self, service: str) -> str | None:
         """None unless the service still runs: whoever has its port now must not get our token."""
+        return self._entry(service).get("address")
+
+    def tls(self, service: str) -> Tls:
+        return Tls(**self._entry(service).get("tls", {}))
+
+    def _entry(self, service: str) -> dict[str, Any]:
         try:
             entry = json.loads((self.path / "run" / f"{service}.json").read_text())
             process = psutil.Process(entry["pid"])
             # Creation times follow the clock, which may have been stepped since.
             same = abs(process.create_time() - entry["born"]) < 60
-            return entry["address"] if same and process.status() != psutil.STATUS_ZOMBIE else None
+            return entry if same and process.status() != psutil.STATUS_ZOMBIE else {}
         except (FileNotFoundError, psutil.Error):
-            return None
+            return {}
 
 
 def write_private(file: Path, content: bytes) -> None:

@@ -1,6 +1,5 @@
 """Which replicas are alive, and what they report."""
 
-import logging
 import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -11,17 +10,23 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from flowsift.flows.errors import Unavailable
+from flowsift.monitoring.vitals import VITALS
 from flowsift.store.database import Store
 from flowsift.store.tables import Heartbeat, Json, now
 
 PERIOD = timedelta(seconds=2)
 SILENCE = timedelta(seconds=8)
-log = logging.getLogger(__name__)
 
 
 def alive(db: Session, service: str) -> Sequence[Json]:
     query = select(Heartbeat.detail).where(Heartbeat.service == service)
     return db.scalars(query.where(Heartbeat.at > now() - SILENCE)).all()
+
+
+def why_silent() -> str:
+    """What it means that a service has no heartbeat."""
+    failure = VITALS.problems.get("database")
+    return f"cannot report, since {failure}" if failure else "not running"
 
 
 @contextmanager
@@ -43,10 +48,13 @@ def beating(store: Store, service: str, place: str, report: Callable[[], Json]) 
                     )
                     db.add(Heartbeat(service=service, instance=instance, at=now(), detail=detail))
             except Exception as error:
-                log.debug("no heartbeat: %s", error)
+                VITALS.note("database", str(error))
+            else:
+                VITALS.note("database", None)
 
     thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
     thread.start()
+    VITALS.is_ready = lambda: bool(report()["ready"])
     try:
         yield
     finally:

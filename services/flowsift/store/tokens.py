@@ -17,9 +17,15 @@ LIFETIMES = {"link": timedelta(hours=1), "session": timedelta(hours=12)}
 
 
 def create(
-    db: Session, name: str, role: str, models: list[str] | None, days: float | None, actor: str
+    db: Session,
+    name: str,
+    role: str,
+    models: list[str] | None,
+    days: float | None,
+    actor: str,
+    secret: str | None = None,
 ) -> tuple[Token, str]:
-    secret = new_secret()
+    secret = secret or new_secret()
     expires_at = now() + timedelta(days=days) if days else None
     token = Token(digest=digest(secret), name=name, role=role, models=models, expires_at=expires_at)
     db.add(token)
@@ -81,13 +87,19 @@ def revoke(db: Session, token_id: int, caller: Caller) -> Token:
     return token
 
 
-def ensure_local(store: Store, home: Home) -> None:
-    """Gives the commands on this machine an ops token, unless theirs still works."""
+def ensure_local(store: Store, home: Home, given: str | None = None) -> None:
+    """Gives the commands on this machine an ops token, unless theirs still works.
+
+    Replicas that start with an empty home share a `given` one. Once revoked, it stays so.
+    """
     with store.lock("creating the local token"), store.write() as db:
-        if home.token_file.exists() and digest(home.token_file.read_text().strip()) in callers(db):
-            return
-        home.folder("run")
-        write_private(home.token_file, create(db, "ops", "ops", None, None, "flowsift")[1].encode())
+        kept = home.token_file.read_text().strip() if home.token_file.exists() else ""
+        secret = given or (kept if digest(kept) in callers(db) else new_secret())
+        if not db.scalar(select(Token.id).where(Token.digest == digest(secret))):
+            create(db, "ops", "ops", None, None, "flowsift", secret)
+        if secret != kept:
+            home.folder("run")
+            write_private(home.token_file, secret.encode())
 
 
 def _caller(token: Token) -> Caller:
