@@ -30,7 +30,7 @@ class GatewayClient:
     """Failures raise the errors of `flowsift.flows.errors`."""
 
     def __init__(self, url: str, token: str, timeout: float = 60, ca: str | None = None) -> None:
-        self.url = url.rstrip("/")
+        self.url, self.token, self._options = url.rstrip("/"), token, (timeout, ca)
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {token}"},
@@ -39,6 +39,10 @@ class GatewayClient:
             # A proxy from the environment must not be handed a local deployment's token.
             trust_env=httpx.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
         )
+
+    def acting_as(self, token: str) -> "GatewayClient":
+        """A client of the same gateway with another token."""
+        return GatewayClient(self.url, token, *self._options)
 
     def status(self) -> Status:
         return self.call(Status, "GET", "/status")

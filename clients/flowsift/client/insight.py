@@ -17,10 +17,15 @@ class Usual(Resource):
     share: float | None = None
 
 
-class Influence(Resource):
+class Spread(Resource):
     feature: str
+    usual: list[Usual]
+
+
+class Influence(Spread):
+    """`usual` is of the likeliest classes."""
+
     effect: float = Field(description="What it adds to the suggested class's probability.")
-    usual: list[Usual] = Field(description="For the likeliest classes.")
 
 
 class Vote(Resource):
@@ -49,6 +54,9 @@ class Evidence(Resource):
     """A blind review has no influences, votes or similar flows, and is a group of one."""
 
     influences: list[Influence] = Field(description="The strongest first.")
+    profile: list[Spread] = Field(
+        description="Without a suggestion: the features that best tell the largest classes apart."
+    )
     votes: list[Vote]
     similar: list[Related]
     host: list[Related] = Field(description="The newest other flows from or to its source.")

@@ -21,7 +21,18 @@ from flowsift.gateway.routes import (
     versions,
 )
 
-ROUTES = (status, models, reviews, insight, label_studio, labels, transfer, versions, alerts, tokens)
+ROUTES = (
+    status,
+    models,
+    reviews,
+    insight,
+    label_studio,
+    labels,
+    transfer,
+    versions,
+    alerts,
+    tokens,
+)
 
 
 def create_app(backend: Backend) -> FastAPI:

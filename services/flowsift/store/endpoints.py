@@ -11,8 +11,6 @@ import numpy as np
 
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.errors import BadInput
-from flowsift.flows.schema import Schema
-from flowsift.flows.text import TextColumn
 from flowsift.readers.roles import context_roles
 
 roles_of: Any = lru_cache(maxsize=64)(context_roles)
@@ -42,7 +40,7 @@ def keys(flows: FlowBatch) -> dict[str, list[Any]]:
     """The searchable columns of the table of flows."""
     roles: Mapping[str, str] = roles_of((*flows.context, *flows.schema.names))
     found = {
-        role: _column(flows, roles.get(role)).map(convert, None, object).tolist()
+        role: flows.column(roles.get(role, "")).compact().map(convert, None, object).tolist()
         for role, convert in (
             ("source", address_key),
             ("destination", address_key),
@@ -51,14 +49,6 @@ def keys(flows: FlowBatch) -> dict[str, list[Any]]:
         )
     }
     return found | {"likeness": _likeness(flows, roles).tolist()}
-
-
-def _column(flows: FlowBatch, name: str | None) -> TextColumn:
-    if name is None:
-        return TextColumn.missing(len(flows))
-    if name in flows.context:
-        return flows.context[name].compact()
-    return flows.conform(Schema((), (name,)))[0].categories[0].compact()
 
 
 def _port(text: str) -> int | None:

@@ -11,6 +11,7 @@ from flowsift.store import flows, labels
 from flowsift.store.paging import Paged, Window, page, unindexed
 from flowsift.store.tables import Json, Label, Model, Review, Skip, likeliest, now
 
+KEPT_EXPIRED = 500
 _BEST_FIRST = select(Review).order_by(Review.priority.desc(), Review.id.desc())
 
 
@@ -128,8 +129,12 @@ def expire(db: Session, model: Model, which: ColumnElement[bool]) -> None:
 
 def forget_expired(db: Session, model: Model, before: datetime) -> None:
     """Deletes old expired reviews and their flows, unless a label ever pointed to them."""
-    old = (Review.model_id == model.id, Review.state == "expired", Review.created_at < before)
+    expired = (Review.model_id == model.id, Review.state == "expired")
+    edge = select(Review.id).where(*expired).order_by(Review.id.desc()).offset(KEPT_EXPIRED)
+    old = (*expired, or_(Review.created_at < before, Review.id <= (db.scalar(edge.limit(1)) or 0)))
     unanswered = ~exists().where(Label.review_id == Review.id)
-    some = select(Review.id).where(*old, unanswered).limit(10_000).correlate(None)
+    # An analyst who held one and went offline may still send an answer.
+    abandoned = or_(Review.leased_until.is_(None), Review.leased_until < before)
+    some = select(Review.id).where(*old, unanswered, abandoned).limit(10_000).correlate(None)
     deleted = delete(Review).where(Review.id.in_(some)).returning(Review.flow_id)
     flows.forget_unused(db, db.scalars(deleted).all())

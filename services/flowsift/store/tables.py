@@ -338,3 +338,76 @@ class Heartbeat(Table):
     instance: Mapped[str] = mapped_column(primary_key=True)
     at: Mapped[datetime]
     detail: Mapped[Json]
+
+
+class Traffic(Table):
+    """One minute of one model's verdicts. `overflow_*` count what was not worth a row in `alerts`."""
+
+    __tablename__ = "traffic"
+    model_id: Mapped[ModelId] = mapped_column(primary_key=True)
+    minute: Mapped[datetime] = mapped_column(primary_key=True)
+    flows: Mapped[Big]
+    classes: Mapped[Json]
+    overflow_groups: Mapped[Big]
+    overflow_flows: Mapped[Big]
+
+
+class Probe(Table):
+    __tablename__ = "probes"
+    model_id: Mapped[ModelId] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    flows: Mapped[Big]
+    seen_at: Mapped[datetime]
+
+
+class Alert(Table):
+    """A group of verdicts. It is pending, and then sent, with a `sequence`, or overflow."""
+
+    __tablename__ = "alerts"
+    __table_args__ = (
+        UniqueConstraint("model_id", "key"),
+        Index(None, "model_id", "state", "decided_at"),
+        Index(None, "model_id", "sequence"),
+        NO_REUSE,
+    )
+    id: Mapped[Key]
+    model_id: Mapped[ModelId]
+    key: Mapped[Big]
+    state: Mapped[str] = mapped_column(default="pending")
+    sequence: Mapped[int | None]
+    class_id: Mapped[int] = mapped_column(ForeignKey("classes.id"))
+    version: Mapped[int]
+    confidence: Mapped[float]
+    count: Mapped[Big]
+    first_at: Mapped[datetime]
+    last_at: Mapped[datetime]
+    created_at: Mapped[Created]
+    updated_at: Mapped[Created]
+    decided_at: Mapped[datetime | None]
+    token: Mapped[str]
+    probe: Mapped[str]
+    flow_id: Mapped[int] = mapped_column(ForeignKey("flows.id"), index=True)
+    external_id: Mapped[str | None]
+    flow: Mapped[Flow] = relationship(lazy="joined", innerjoin=True)
+
+
+class AlertThreshold(Table):
+    __tablename__ = "alert_thresholds"
+    model_id: Mapped[ModelId] = mapped_column(primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    threshold: Mapped[float]
+
+
+class Suppression(Table):
+    __tablename__ = "suppressions"
+    id: Mapped[Key]
+    model_id: Mapped[ModelId] = mapped_column(index=True)
+    source: Mapped[str | None]
+    destination: Mapped[str | None]
+    port: Mapped[int | None]
+    class_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id"))
+    note: Mapped[str]
+    created_by: Mapped[str]
+    created_at: Mapped[Created]
+    expires_at: Mapped[datetime]
+    flows: Mapped[Big] = mapped_column(default=0)

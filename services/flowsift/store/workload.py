@@ -31,7 +31,7 @@ def waiting_by_reason(db: Session, model: Model) -> dict[str, int]:
 
 
 def by_analyst(db: Session, model: Model, since: datetime) -> dict[str, Work]:
-    """An answer that its analyst changed counts once, as changed; one they took back, not at all."""
+    """An answer counts once, as its analyst last gave it. One they took back does not count."""
     after, work = aliased(Label), defaultdict[str, Work](Work)
     last_word = or_(after.id.is_(None), after.analyst != Label.analyst)
     own = and_(Label.model_id == model.id, Label.review_id.is_not(None), Label.at > since)

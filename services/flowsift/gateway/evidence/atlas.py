@@ -75,6 +75,12 @@ class Atlas:
         low, median, high = np.percentile(values, [5, 50, 95], method="nearest").tolist()
         return Usual(label=name, low=low, median=median, high=high)
 
+    def telling(self) -> list[int]:
+        """The numbers, by how far apart the classes' means lie."""
+        means = [self._logs[self.classes == key].mean(axis=0) for key in np.unique(self.classes)]
+        between = np.std(means, axis=0) / self._spread if len(means) > 1 else np.empty(0)
+        return [at for at in np.argsort(-between, kind="stable").tolist() if between[at] > 0]
+
     def contrasts(
         self, class_ids: Sequence[int], count: int, rng: np.random.Generator
     ) -> FlowBatch:

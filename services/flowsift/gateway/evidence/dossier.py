@@ -1,6 +1,7 @@
 """Gathers the evidence on one review."""
 
 import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -24,7 +25,8 @@ from flowsift.store.tables import Flow, Label, Model, Review
 if TYPE_CHECKING:
     from flowsift.bundle import Bundle
 
-INFLUENCES, RIVALS, SIMILAR, OF_HOST = 6, 3, 5, 8
+INFLUENCES, RIVALS, SIMILAR, OF_HOST = 5, 3, 5, 7
+PROFILE_FEATURES, PROFILE_CLASSES = 6, 6
 KEPT_MODELS = 4
 
 
@@ -43,17 +45,19 @@ class Dossiers:
     ) -> api.Evidence:
         names, measures = classes.current_names(db, model), review.reason in BLIND
         group = [review, *([] if measures else search.group_of(db, review, analyst, BLIND))]
+        flow, (atlas, newer) = flows.batch_of(model.schema, [review.flow]), self._atlas(db, model)
+        blind = blind or measures
         evidence = api.Evidence(
             influences=[],
+            profile=_profile(flow, atlas, names) if blind or not review.suggestion else [],
             votes=[],
             similar=[],
             host=_of_host(db, model, review.flow, names),
             group=_group(group),
             problem=None,
         )
-        if blind or measures:
+        if blind:
             return evidence
-        flow, (atlas, newer) = flows.batch_of(model.schema, [review.flow]), self._atlas(db, model)
         found: dict[str, object] = {"similar": _similar(db, model, review, atlas, newer, names)}
         if review.suggestion:
             try:
@@ -110,7 +114,7 @@ def _influences(
     bundle: "Bundle", flow: FlowBatch, atlas: Atlas, names: Mapping[int, str], seed: int
 ) -> list[api.Influence]:
     likeliest = list(_shares(bundle, flow, names))[:RIVALS]
-    ids = {label: [key for key, name in names.items() if name == label] for label in likeliest}
+    ids = {label: _ids_of(label, names) for label in likeliest}
     suggested, rng = ids[likeliest[0]], np.random.default_rng(seed)
     contrasts = atlas.contrasts(suggested, influence.walks(len(flow.schema.names)), rng)
     if not len(contrasts):
@@ -131,6 +135,23 @@ def _influences(
         for at in np.argsort(-np.abs(effects), kind="stable")[:INFLUENCES].tolist()
         if effects[at]
     ]
+
+
+def _profile(flow: FlowBatch, atlas: Atlas, names: Mapping[int, str]) -> list[api.Spread]:
+    """The same features and classes for every flow, so it hints at no answer."""
+    sizes = Counter(map(names.__getitem__, atlas.classes.tolist()))
+    largest = [label for label, _ in sizes.most_common(PROFILE_CLASSES)]
+    return [
+        api.Spread(
+            feature=flow.schema.names[at],
+            usual=[atlas.usual(flow, at, _ids_of(label, names), label) for label in largest],
+        )
+        for at in atlas.telling()[:PROFILE_FEATURES]
+    ]
+
+
+def _ids_of(label: str, names: Mapping[int, str]) -> list[int]:
+    return [key for key, name in names.items() if name == label]
 
 
 def _similar(

@@ -72,6 +72,16 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "alert_thresholds",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("threshold", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_alert_thresholds_model_id")
+        ),
+        sa.PrimaryKeyConstraint("model_id", "version", name=op.f("pk_alert_thresholds")),
+    )
+    op.create_table(
         "classes",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("model_id", sa.Integer(), nullable=False),
@@ -180,6 +190,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("model_id", name=op.f("pk_pools")),
     )
     op.create_table(
+        "probes",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("flows", sa.BigInteger(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_probes_model_id")),
+        sa.PrimaryKeyConstraint("model_id", "name", name=op.f("pk_probes")),
+    )
+    op.create_table(
         "rounds",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("model_id", sa.Integer(), nullable=False),
@@ -190,6 +209,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_rounds")),
     )
     op.create_index(op.f("ix_rounds_model_id"), "rounds", ["model_id"], unique=False)
+    op.create_table(
+        "traffic",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("minute", sa.DateTime(), nullable=False),
+        sa.Column("flows", sa.BigInteger(), nullable=False),
+        sa.Column("classes", sa.JSON(), nullable=False),
+        sa.Column("overflow_groups", sa.BigInteger(), nullable=False),
+        sa.Column("overflow_flows", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_traffic_model_id")),
+        sa.PrimaryKeyConstraint("model_id", "minute", name=op.f("pk_traffic")),
+    )
     op.create_table(
         "versions",
         sa.Column("model_id", sa.Integer(), nullable=False),
@@ -205,6 +235,43 @@ def upgrade() -> None:
         sa.Column("is_best", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_versions_model_id")),
         sa.PrimaryKeyConstraint("model_id", "version", name=op.f("pk_versions")),
+    )
+    op.create_table(
+        "alerts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("sequence", sa.Integer(), nullable=True),
+        sa.Column("class_id", sa.Integer(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("first_at", sa.DateTime(), nullable=False),
+        sa.Column("last_at", sa.DateTime(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.Column("decided_at", sa.DateTime(), nullable=True),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("probe", sa.Text(), nullable=False),
+        sa.Column("flow_id", sa.Integer(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["class_id"], ["classes.id"], name=op.f("fk_alerts_class_id")),
+        sa.ForeignKeyConstraint(["flow_id"], ["flows.id"], name=op.f("fk_alerts_flow_id")),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_alerts_model_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alerts")),
+        sa.UniqueConstraint("model_id", "key", name=op.f("uq_alerts_model_id_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_alerts_flow_id"), "alerts", ["flow_id"], unique=False)
+    op.create_index(
+        op.f("ix_alerts_model_id_sequence"), "alerts", ["model_id", "sequence"], unique=False
+    )
+    op.create_index(
+        op.f("ix_alerts_model_id_state_decided_at"),
+        "alerts",
+        ["model_id", "state", "decided_at"],
+        unique=False,
     )
     op.create_table(
         "reviews",
@@ -241,6 +308,26 @@ def upgrade() -> None:
         sqlite_where=sa.text("leased_until IS NOT NULL"),
         postgresql_where=sa.text("leased_until IS NOT NULL"),
     )
+    op.create_table(
+        "suppressions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("destination", sa.Text(), nullable=True),
+        sa.Column("port", sa.Integer(), nullable=True),
+        sa.Column("class_id", sa.Integer(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.Column("flows", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["class_id"], ["classes.id"], name=op.f("fk_suppressions_class_id")
+        ),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_suppressions_model_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_suppressions")),
+    )
+    op.create_index(op.f("ix_suppressions_model_id"), "suppressions", ["model_id"], unique=False)
     op.create_table(
         "annotations",
         sa.Column("model_id", sa.Integer(), nullable=False),
