@@ -84,6 +84,16 @@ class InferenceClient:
         request = pb.EnsureModelRequest(model=model, schema=wire.encode_schema(schema))
         return _info(self._call("EnsureModel", request).model)
 
+    def read_alerts(
+        self, model: str, after: int = 0, since: float = 0, probe: str = "", flush: bool = False
+    ) -> "pb.ReadAlertsResponse":
+        """A page of alert events after the cursor `after`. See ReadAlerts in the .proto file."""
+        request = pb.ReadAlertsRequest(
+            model=model, after=after, since=since, probe=probe, flush=flush
+        )
+        page: pb.ReadAlertsResponse = self._call("ReadAlerts", request)
+        return page
+
     def is_ready(self) -> bool:
         """Whether any replica is."""
         for replica in self._replicas.every:
