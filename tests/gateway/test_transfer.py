@@ -48,7 +48,7 @@ def test_a_flow_used_in_training_never_enters_the_reference(deployment, http, mo
 
 @pytest.mark.parametrize(
     ("rows", "cause"),
-    [([(2, "a"), ("many", "a")], "Flow 2"), ([(n, f"c{n}") for n in range(300)], "256 classes")],
+    [([(2, "a"), ("many", "a")], "flow 2"), ([(n, f"c{n}") for n in range(300)], "256 classes")],
 )
 def test_a_bad_import_adds_nothing(deployment, http, model, rows, cause):
     http.post(f"/models/{model}/imports", json=labelled((1, "a")))

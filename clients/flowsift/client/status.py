@@ -1,5 +1,6 @@
 """How the services and the models are doing, as the REST API reports it."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import Field
@@ -13,6 +14,23 @@ class ServiceStatus(Resource):
     problems: list[str]
 
 
+class ProbeStatus(Resource):
+    name: str
+    flows: int
+    seen_at: datetime
+    silent: bool = Field(description="It has sent nothing for ten minutes.")
+
+
+class AlertStatus(Resource):
+    """Of the last 24 hours."""
+
+    budget: int
+    threshold: float = Field(description="The champion's, as fitted to the budget.")
+    sent: int
+    overflow_groups: int
+    overflow_flows: int
+
+
 class ModelStatus(Resource):
     name: str
     champion: int | None
@@ -24,6 +42,10 @@ class ModelStatus(Resource):
     reference: int
     flows_seen: int
     shortlist_dropped: int
+    flows_per_second: float = Field(description="Over the last one to two minutes.")
+    class_mix: dict[str, int] = Field(description="The last hour's verdicts by class.")
+    probes: list[ProbeStatus]
+    alerts: AlertStatus | None = Field(description="Null for a model that names no benign class.")
     health: dict[str, Any] = Field(description="Drift, live figures and analysts' reliability.")
     problems: list[str]
 

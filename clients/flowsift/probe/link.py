@@ -10,6 +10,7 @@ from flowsift.flows.batch import FlowBatch
 from flowsift.flows.errors import NotFound, Unavailable
 from flowsift.flows.schema import Schema
 from flowsift.flows.verdicts import Verdicts
+from flowsift.v1.inference_pb2 import ReadAlertsResponse
 
 Answer = TypeVar("Answer")
 
@@ -46,6 +47,13 @@ class Link:
 
     def predict(self, flows: FlowBatch, meanwhile: Callable[[], None]) -> Verdicts:
         return self._insist(lambda client: client.predict(self.model, flows), meanwhile)
+
+    def read_alerts(
+        self, after: int, since: float = 0, probe: str = "", flush: bool = False
+    ) -> ReadAlertsResponse:
+        return self._insist(
+            lambda client: client.read_alerts(self.model, after, since, probe, flush)
+        )
 
     def _insist(
         self,

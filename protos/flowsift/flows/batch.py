@@ -9,6 +9,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
+from flowsift.flows.errors import BadInput
 from flowsift.flows.schema import Schema, fold
 from flowsift.flows.text import Rows, TextColumn
 
@@ -61,6 +62,26 @@ class FlowBatch:
             self.ids and self.ids.take(rows),
         )
 
+    def compact(self) -> "FlowBatch":
+        """A copy that holds on to nothing of a larger batch."""
+        return FlowBatch(
+            self.schema,
+            self.numbers.copy(),
+            tuple(column.compact() for column in self.categories),
+            {name: column.compact() for name, column in self.context.items()},
+            self.ids and self.ids.compact(),
+        )
+
+    def column(self, name: str) -> TextColumn:
+        """A feature or context column as text. All missing if there is none of that name."""
+        if name in self.context:
+            return self.context[name]
+        if name in self.schema.categories:
+            return self.categories[self.schema.categories.index(name)]
+        if name in self.schema.numbers:
+            return _as_text(self.numbers[:, self.schema.numbers.index(name)])
+        return TextColumn.missing(len(self))
+
     def without_context(self) -> "FlowBatch":
         return FlowBatch(self.schema, self.numbers, self.categories)
 
@@ -86,6 +107,13 @@ class FlowBatch:
             for at in positions[split:]
         )
         return FlowBatch(schema, numbers, categories, self.context, self.ids), errors
+
+    def strictly(self, schema: Schema) -> "FlowBatch":
+        """Like `conform`, where one bad flow fails them all."""
+        flows, errors = self.conform(schema)
+        if errors:
+            raise BadInput(f"flow {min(errors) + 1}: {errors[min(errors)]}")
+        return flows
 
     def fingerprints(self) -> NDArray[np.int64]:
         """A hash of each flow's features. The store keeps them, so it must never change."""

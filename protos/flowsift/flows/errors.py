@@ -59,4 +59,13 @@ class Overloaded(Unavailable):
     http_status = 429
 
 
-KINDS = (BadInput, TooLarge, NotFound, Conflict, Unauthenticated, Forbidden, Unavailable, Overloaded)
+KINDS = (
+    BadInput,
+    TooLarge,
+    NotFound,
+    Conflict,
+    Unauthenticated,
+    Forbidden,
+    Unavailable,
+    Overloaded,
+)

@@ -21,6 +21,7 @@ class Verdicts:
     uncertainty: NDArray[np.float32]
     uncertain: NDArray[np.bool_]
     novelty: NDArray[np.float32]
+    alert: NDArray[np.bool_]
     errors: FlowErrors = field(default_factory=dict)
     measures: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
 

@@ -85,6 +85,7 @@ def encode_verdicts(verdicts: Verdicts) -> pb.PredictResponse:
     packed.uncertainty = verdicts.uncertainty.tobytes()
     packed.uncertain = verdicts.uncertain.tobytes()
     packed.novelty = verdicts.novelty.tobytes()
+    packed.alert = verdicts.alert.tobytes()
     if verdicts.errors:
         packed.errors.update(verdicts.errors)
     for name, values in verdicts.measures.items():
@@ -103,6 +104,7 @@ def decode_verdicts(response: pb.PredictResponse) -> Verdicts:
         np.frombuffer(packed.uncertainty, "<f4"),
         np.frombuffer(packed.uncertain, np.bool_),
         np.frombuffer(packed.novelty, "<f4"),
+        np.frombuffer(packed.alert, np.bool_),
         dict(packed.errors),
         {name: np.frombuffer(data, "<f4") for name, data in packed.measures.items()},
     )

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66lowsift/v1/inference.proto\x12\x0b\x66lowsift.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xb3\x01\n\x0ePredictRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05probe\x18\x02 \x01(\t\x12\x10\n\x08\x65xporter\x18\x03 \x01(\t\x12\x13\n\x0b\x66\x65\x61ture_set\x18\x04 \x01(\t\x12 \n\x05\x66lows\x18\x05 \x03(\x0b\x32\x11.flowsift.v1.Flow\x12(\n\x06packed\x18\x06 \x01(\x0b\x32\x18.flowsift.v1.PackedFlows\x12\x10\n\x08measures\x18\x07 \x03(\t\"g\n\x04\x46low\x12)\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12(\n\x07\x63ontext\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\n\n\x02id\x18\x03 \x01(\t\"\xc0\x01\n\x0bPackedFlows\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\x14\n\x0cnumber_names\x18\x02 \x03(\t\x12\x0f\n\x07numbers\x18\x03 \x01(\x0c\x12+\n\ncategories\x18\x04 \x03(\x0b\x32\x17.flowsift.v1.TextColumn\x12(\n\x07\x63ontext\x18\x05 \x03(\x0b\x32\x17.flowsift.v1.TextColumn\x12$\n\x03ids\x18\x06 \x01(\x0b\x32\x17.flowsift.v1.TextColumn\"9\n\nTextColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\r\n\x05\x63odes\x18\x03 \x01(\x0c\"\x88\x01\n\x0fPredictResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0f\n\x07\x63lasses\x18\x02 \x03(\t\x12&\n\x08verdicts\x18\x03 \x03(\x0b\x32\x14.flowsift.v1.Verdict\x12+\n\x06packed\x18\x04 \x01(\x0b\x32\x1b.flowsift.v1.PackedVerdicts\"\x80\x03\n\x07Verdict\x12\r\n\x05label\x18\x01 \x01(\t\x12>\n\rprobabilities\x18\x02 \x03(\x0b\x32\'.flowsift.v1.Verdict.ProbabilitiesEntry\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x12\x13\n\x0buncertainty\x18\x04 \x01(\x02\x12\x11\n\tuncertain\x18\x05 \x01(\x08\x12\x0f\n\x07novelty\x18\x06 \x01(\x02\x12\x0f\n\x07version\x18\x07 \x01(\r\x12\x10\n\x08no_model\x18\x08 \x01(\x08\x12\r\n\x05\x65rror\x18\t \x01(\t\x12\n\n\x02id\x18\n \x01(\t\x12\x34\n\x08measures\x18\x0b \x03(\x0b\x32\".flowsift.v1.Verdict.MeasuresEntry\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\x1a/\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\xc6\x02\n\x0ePackedVerdicts\x12\x0e\n\x06labels\x18\x01 \x01(\x0c\x12\x15\n\rprobabilities\x18\x02 \x01(\x0c\x12\x13\n\x0buncertainty\x18\x03 \x01(\x0c\x12\x11\n\tuncertain\x18\x04 \x01(\x0c\x12\x0f\n\x07novelty\x18\x05 \x01(\x0c\x12\x37\n\x06\x65rrors\x18\x06 \x03(\x0b\x32\'.flowsift.v1.PackedVerdicts.ErrorsEntry\x12;\n\x08measures\x18\x07 \x03(\x0b\x32).flowsift.v1.PackedVerdicts.MeasuresEntry\x1a-\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"?\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.flowsift.v1.FeatureKind\"W\n\x06Schema\x12&\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x14.flowsift.v1.Feature\x12\x10\n\x08\x65xporter\x18\x02 \x01(\t\x12\x13\n\x0b\x66\x65\x61ture_set\x18\x03 \x01(\t\"\x80\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x06schema\x18\x02 \x01(\x0b\x32\x13.flowsift.v1.Schema\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\x0f\n\x07version\x18\x04 \x01(\r\x12\x0f\n\x07measure\x18\x05 \x01(\t\x12\x11\n\tthreshold\x18\x06 \x01(\x02\" \n\x0fGetModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"5\n\x10GetModelResponse\x12!\n\x05model\x18\x01 \x01(\x0b\x32\x12.flowsift.v1.Model\"H\n\x12\x45nsureModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12#\n\x06schema\x18\x02 \x01(\x0b\x32\x13.flowsift.v1.Schema\"I\n\x13\x45nsureModelResponse\x12!\n\x05model\x18\x01 \x01(\x0b\x32\x12.flowsift.v1.Model\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08*_\n\x0b\x46\x65\x61tureKind\x12\x1c\n\x18\x46\x45\x41TURE_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x46\x45\x41TURE_KIND_NUMBER\x10\x01\x12\x19\n\x15\x46\x45\x41TURE_KIND_CATEGORY\x10\x02\x32\xc3\x02\n\x10InferenceService\x12\x44\n\x07Predict\x12\x1b.flowsift.v1.PredictRequest\x1a\x1c.flowsift.v1.PredictResponse\x12N\n\rPredictStream\x12\x1b.flowsift.v1.PredictRequest\x1a\x1c.flowsift.v1.PredictResponse(\x01\x30\x01\x12G\n\x08GetModel\x12\x1c.flowsift.v1.GetModelRequest\x1a\x1d.flowsift.v1.GetModelResponse\x12P\n\x0b\x45nsureModel\x12\x1f.flowsift.v1.EnsureModelRequest\x1a .flowsift.v1.EnsureModelResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66lowsift/v1/inference.proto\x12\x0b\x66lowsift.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xb3\x01\n\x0ePredictRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05probe\x18\x02 \x01(\t\x12\x10\n\x08\x65xporter\x18\x03 \x01(\t\x12\x13\n\x0b\x66\x65\x61ture_set\x18\x04 \x01(\t\x12 \n\x05\x66lows\x18\x05 \x03(\x0b\x32\x11.flowsift.v1.Flow\x12(\n\x06packed\x18\x06 \x01(\x0b\x32\x18.flowsift.v1.PackedFlows\x12\x10\n\x08measures\x18\x07 \x03(\t\"g\n\x04\x46low\x12)\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12(\n\x07\x63ontext\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\n\n\x02id\x18\x03 \x01(\t\"\xc0\x01\n\x0bPackedFlows\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\x14\n\x0cnumber_names\x18\x02 \x03(\t\x12\x0f\n\x07numbers\x18\x03 \x01(\x0c\x12+\n\ncategories\x18\x04 \x03(\x0b\x32\x17.flowsift.v1.TextColumn\x12(\n\x07\x63ontext\x18\x05 \x03(\x0b\x32\x17.flowsift.v1.TextColumn\x12$\n\x03ids\x18\x06 \x01(\x0b\x32\x17.flowsift.v1.TextColumn\"9\n\nTextColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\r\n\x05\x63odes\x18\x03 \x01(\x0c\"\x88\x01\n\x0fPredictResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0f\n\x07\x63lasses\x18\x02 \x03(\t\x12&\n\x08verdicts\x18\x03 \x03(\x0b\x32\x14.flowsift.v1.Verdict\x12+\n\x06packed\x18\x04 \x01(\x0b\x32\x1b.flowsift.v1.PackedVerdicts\"\x8f\x03\n\x07Verdict\x12\r\n\x05label\x18\x01 \x01(\t\x12>\n\rprobabilities\x18\x02 \x03(\x0b\x32\'.flowsift.v1.Verdict.ProbabilitiesEntry\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x12\x13\n\x0buncertainty\x18\x04 \x01(\x02\x12\x11\n\tuncertain\x18\x05 \x01(\x08\x12\x0f\n\x07novelty\x18\x06 \x01(\x02\x12\x0f\n\x07version\x18\x07 \x01(\r\x12\x10\n\x08no_model\x18\x08 \x01(\x08\x12\r\n\x05\x65rror\x18\t \x01(\t\x12\n\n\x02id\x18\n \x01(\t\x12\x34\n\x08measures\x18\x0b \x03(\x0b\x32\".flowsift.v1.Verdict.MeasuresEntry\x12\r\n\x05\x61lert\x18\x0c \x01(\x08\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\x1a/\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\xd5\x02\n\x0ePackedVerdicts\x12\x0e\n\x06labels\x18\x01 \x01(\x0c\x12\x15\n\rprobabilities\x18\x02 \x01(\x0c\x12\x13\n\x0buncertainty\x18\x03 \x01(\x0c\x12\x11\n\tuncertain\x18\x04 \x01(\x0c\x12\x0f\n\x07novelty\x18\x05 \x01(\x0c\x12\x37\n\x06\x65rrors\x18\x06 \x03(\x0b\x32\'.flowsift.v1.PackedVerdicts.ErrorsEntry\x12;\n\x08measures\x18\x07 \x03(\x0b\x32).flowsift.v1.PackedVerdicts.MeasuresEntry\x12\r\n\x05\x61lert\x18\x08 \x01(\x0c\x1a-\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"?\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.flowsift.v1.FeatureKind\"W\n\x06Schema\x12&\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32\x14.flowsift.v1.Feature\x12\x10\n\x08\x65xporter\x18\x02 \x01(\t\x12\x13\n\x0b\x66\x65\x61ture_set\x18\x03 \x01(\t\"\x80\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x06schema\x18\x02 \x01(\x0b\x32\x13.flowsift.v1.Schema\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\x0f\n\x07version\x18\x04 \x01(\r\x12\x0f\n\x07measure\x18\x05 \x01(\t\x12\x11\n\tthreshold\x18\x06 \x01(\x02\" \n\x0fGetModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"5\n\x10GetModelResponse\x12!\n\x05model\x18\x01 \x01(\x0b\x32\x12.flowsift.v1.Model\"H\n\x12\x45nsureModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12#\n\x06schema\x18\x02 \x01(\x0b\x32\x13.flowsift.v1.Schema\"I\n\x13\x45nsureModelResponse\x12!\n\x05model\x18\x01 \x01(\x0b\x32\x12.flowsift.v1.Model\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"^\n\x11ReadAlertsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\r\x12\r\n\x05since\x18\x03 \x01(\x01\x12\r\n\x05probe\x18\x04 \x01(\t\x12\r\n\x05\x66lush\x18\x05 \x01(\x08\"s\n\x12ReadAlertsResponse\x12\x0e\n\x06\x65vents\x18\x01 \x03(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\r\x12\x0c\n\x04time\x18\x03 \x01(\x01\x12\x17\n\x0foverflow_groups\x18\x04 \x01(\x04\x12\x16\n\x0eoverflow_event\x18\x05 \x01(\t*_\n\x0b\x46\x65\x61tureKind\x12\x1c\n\x18\x46\x45\x41TURE_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x46\x45\x41TURE_KIND_NUMBER\x10\x01\x12\x19\n\x15\x46\x45\x41TURE_KIND_CATEGORY\x10\x02\x32\x92\x03\n\x10InferenceService\x12\x44\n\x07Predict\x12\x1b.flowsift.v1.PredictRequest\x1a\x1c.flowsift.v1.PredictResponse\x12N\n\rPredictStream\x12\x1b.flowsift.v1.PredictRequest\x1a\x1c.flowsift.v1.PredictResponse(\x01\x30\x01\x12G\n\x08GetModel\x12\x1c.flowsift.v1.GetModelRequest\x1a\x1d.flowsift.v1.GetModelResponse\x12P\n\x0b\x45nsureModel\x12\x1f.flowsift.v1.EnsureModelRequest\x1a .flowsift.v1.EnsureModelResponse\x12M\n\nReadAlerts\x12\x1e.flowsift.v1.ReadAlertsRequest\x1a\x1f.flowsift.v1.ReadAlertsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,8 +40,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PACKEDVERDICTS_ERRORSENTRY']._serialized_options = b'8\001'
   _globals['_PACKEDVERDICTS_MEASURESENTRY']._loaded_options = None
   _globals['_PACKEDVERDICTS_MEASURESENTRY']._serialized_options = b'8\001'
-  _globals['_FEATUREKIND']._serialized_start=1993
-  _globals['_FEATUREKIND']._serialized_end=2088
+  _globals['_FEATUREKIND']._serialized_start=2236
+  _globals['_FEATUREKIND']._serialized_end=2331
   _globals['_PREDICTREQUEST']._serialized_start=75
   _globals['_PREDICTREQUEST']._serialized_end=254
   _globals['_FLOW']._serialized_start=256
@@ -53,31 +53,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PREDICTRESPONSE']._serialized_start=616
   _globals['_PREDICTRESPONSE']._serialized_end=752
   _globals['_VERDICT']._serialized_start=755
-  _globals['_VERDICT']._serialized_end=1139
-  _globals['_VERDICT_PROBABILITIESENTRY']._serialized_start=1038
-  _globals['_VERDICT_PROBABILITIESENTRY']._serialized_end=1090
-  _globals['_VERDICT_MEASURESENTRY']._serialized_start=1092
-  _globals['_VERDICT_MEASURESENTRY']._serialized_end=1139
-  _globals['_PACKEDVERDICTS']._serialized_start=1142
-  _globals['_PACKEDVERDICTS']._serialized_end=1468
-  _globals['_PACKEDVERDICTS_ERRORSENTRY']._serialized_start=1374
-  _globals['_PACKEDVERDICTS_ERRORSENTRY']._serialized_end=1419
-  _globals['_PACKEDVERDICTS_MEASURESENTRY']._serialized_start=1421
-  _globals['_PACKEDVERDICTS_MEASURESENTRY']._serialized_end=1468
-  _globals['_FEATURE']._serialized_start=1470
-  _globals['_FEATURE']._serialized_end=1533
-  _globals['_SCHEMA']._serialized_start=1535
-  _globals['_SCHEMA']._serialized_end=1622
-  _globals['_MODEL']._serialized_start=1625
-  _globals['_MODEL']._serialized_end=1753
-  _globals['_GETMODELREQUEST']._serialized_start=1755
-  _globals['_GETMODELREQUEST']._serialized_end=1787
-  _globals['_GETMODELRESPONSE']._serialized_start=1789
-  _globals['_GETMODELRESPONSE']._serialized_end=1842
-  _globals['_ENSUREMODELREQUEST']._serialized_start=1844
-  _globals['_ENSUREMODELREQUEST']._serialized_end=1916
-  _globals['_ENSUREMODELRESPONSE']._serialized_start=1918
-  _globals['_ENSUREMODELRESPONSE']._serialized_end=1991
-  _globals['_INFERENCESERVICE']._serialized_start=2091
-  _globals['_INFERENCESERVICE']._serialized_end=2414
+  _globals['_VERDICT']._serialized_end=1154
+  _globals['_VERDICT_PROBABILITIESENTRY']._serialized_start=1053
+  _globals['_VERDICT_PROBABILITIESENTRY']._serialized_end=1105
+  _globals['_VERDICT_MEASURESENTRY']._serialized_start=1107
+  _globals['_VERDICT_MEASURESENTRY']._serialized_end=1154
+  _globals['_PACKEDVERDICTS']._serialized_start=1157
+  _globals['_PACKEDVERDICTS']._serialized_end=1498
+  _globals['_PACKEDVERDICTS_ERRORSENTRY']._serialized_start=1404
+  _globals['_PACKEDVERDICTS_ERRORSENTRY']._serialized_end=1449
+  _globals['_PACKEDVERDICTS_MEASURESENTRY']._serialized_start=1451
+  _globals['_PACKEDVERDICTS_MEASURESENTRY']._serialized_end=1498
+  _globals['_FEATURE']._serialized_start=1500
+  _globals['_FEATURE']._serialized_end=1563
+  _globals['_SCHEMA']._serialized_start=1565
+  _globals['_SCHEMA']._serialized_end=1652
+  _globals['_MODEL']._serialized_start=1655
+  _globals['_MODEL']._serialized_end=1783
+  _globals['_GETMODELREQUEST']._serialized_start=1785
+  _globals['_GETMODELREQUEST']._serialized_end=1817
+  _globals['_GETMODELRESPONSE']._serialized_start=1819
+  _globals['_GETMODELRESPONSE']._serialized_end=1872
+  _globals['_ENSUREMODELREQUEST']._serialized_start=1874
+  _globals['_ENSUREMODELREQUEST']._serialized_end=1946
+  _globals['_ENSUREMODELRESPONSE']._serialized_start=1948
+  _globals['_ENSUREMODELRESPONSE']._serialized_end=2021
+  _globals['_READALERTSREQUEST']._serialized_start=2023
+  _globals['_READALERTSREQUEST']._serialized_end=2117
+  _globals['_READALERTSRESPONSE']._serialized_start=2119
+  _globals['_READALERTSRESPONSE']._serialized_end=2234
+  _globals['_INFERENCESERVICE']._serialized_start=2334
+  _globals['_INFERENCESERVICE']._serialized_end=2736
 # @@protoc_insertion_point(module_scope)

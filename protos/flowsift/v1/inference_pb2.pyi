@@ -281,6 +281,7 @@ class Verdict(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     MEASURES_FIELD_NUMBER: _builtins.int
+    ALERT_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """The likeliest class. Empty when `no_model` or `error` is set."""
     confidence: _builtins.float
@@ -298,6 +299,10 @@ class Verdict(_message.Message):
     """Why this flow alone could not be classified."""
     id: _builtins.str
     """The flow's id, if it had one."""
+    alert: _builtins.bool
+    """Not benign, past the version's alert threshold, and not suppressed. Grouping and the budget
+    come after this: see ReadAlerts.
+    """
     @_builtins.property
     def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
@@ -318,10 +323,11 @@ class Verdict(_message.Message):
         error: _builtins.str = ...,
         id: _builtins.str = ...,
         measures: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        alert: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "error", b"error", "id", b"id", "label", b"label", "measures", b"measures", "no_model", b"no_model", "novelty", b"novelty", "probabilities", b"probabilities", "uncertain", b"uncertain", "uncertainty", b"uncertainty", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "confidence", b"confidence", "error", b"error", "id", b"id", "label", b"label", "measures", b"measures", "no_model", b"no_model", "novelty", b"novelty", "probabilities", b"probabilities", "uncertain", b"uncertain", "uncertainty", b"uncertainty", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -380,6 +386,7 @@ class PackedVerdicts(_message.Message):
     NOVELTY_FIELD_NUMBER: _builtins.int
     ERRORS_FIELD_NUMBER: _builtins.int
     MEASURES_FIELD_NUMBER: _builtins.int
+    ALERT_FIELD_NUMBER: _builtins.int
     labels: _builtins.bytes
     """int32 index into `classes`; -1 with no champion, or for a flow in `errors`."""
     probabilities: _builtins.bytes
@@ -390,6 +397,8 @@ class PackedVerdicts(_message.Message):
     """uint8, 0 or 1."""
     novelty: _builtins.bytes
     """float32."""
+    alert: _builtins.bytes
+    """uint8, 0 or 1."""
     @_builtins.property
     def errors(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
         """By the flow's position in the request, from 0."""
@@ -408,10 +417,11 @@ class PackedVerdicts(_message.Message):
         novelty: _builtins.bytes = ...,
         errors: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
         measures: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        alert: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["errors", b"errors", "labels", b"labels", "measures", b"measures", "novelty", b"novelty", "probabilities", b"probabilities", "uncertain", b"uncertain", "uncertainty", b"uncertainty"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "errors", b"errors", "labels", b"labels", "measures", b"measures", "novelty", b"novelty", "probabilities", b"probabilities", "uncertain", b"uncertain", "uncertainty", b"uncertainty"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -591,3 +601,74 @@ class EnsureModelResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EnsureModelResponse: _TypeAlias = EnsureModelResponse  # noqa: Y015
+
+@_typing.final
+class ReadAlertsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    PROBE_FIELD_NUMBER: _builtins.int
+    FLUSH_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    after: _builtins.int
+    """The `cursor` of the response before; 0 for the first."""
+    since: _builtins.float
+    """Only groups that went out, or gained a flow, since this Unix time."""
+    probe: _builtins.str
+    """Only this probe's groups. Empty: every probe's."""
+    flush: _builtins.bool
+    """First decide on the groups that are still gathering flows, as at the end of a file."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        after: _builtins.int = ...,
+        since: _builtins.float = ...,
+        probe: _builtins.str = ...,
+        flush: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "flush", b"flush", "model", b"model", "probe", b"probe", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadAlertsRequest: _TypeAlias = ReadAlertsRequest  # noqa: Y015
+
+@_typing.final
+class ReadAlertsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    OVERFLOW_GROUPS_FIELD_NUMBER: _builtins.int
+    OVERFLOW_EVENT_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.int
+    time: _builtins.float
+    """The server's Unix time, for `since`."""
+    overflow_groups: _builtins.int
+    """Groups that the budget kept back in the last 24 hours, and the event that says so."""
+    overflow_event: _builtins.str
+    @_builtins.property
+    def events(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each is an Elastic Common Schema event as one line of JSON. Empty: there are no more for now."""
+
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[_builtins.str] | None = ...,
+        cursor: _builtins.int = ...,
+        time: _builtins.float = ...,
+        overflow_groups: _builtins.int = ...,
+        overflow_event: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "events", b"events", "overflow_event", b"overflow_event", "overflow_groups", b"overflow_groups", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadAlertsResponse: _TypeAlias = ReadAlertsResponse  # noqa: Y015

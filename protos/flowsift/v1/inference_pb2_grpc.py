@@ -55,6 +55,11 @@ class InferenceServiceStub:
                 request_serializer=flowsift_dot_v1_dot_inference__pb2.EnsureModelRequest.SerializeToString,
                 response_deserializer=flowsift_dot_v1_dot_inference__pb2.EnsureModelResponse.FromString,
                 _registered_method=True)
+        self.ReadAlerts = channel.unary_unary(
+                '/flowsift.v1.InferenceService/ReadAlerts',
+                request_serializer=flowsift_dot_v1_dot_inference__pb2.ReadAlertsRequest.SerializeToString,
+                response_deserializer=flowsift_dot_v1_dot_inference__pb2.ReadAlertsResponse.FromString,
+                _registered_method=True)
 
 
 class InferenceServiceServicer:
@@ -91,6 +96,14 @@ class InferenceServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadAlerts(self, request, context):
+        """Alert groups that went out, oldest first, a page at a time. A probe's token sees those of its
+        own flows. FAILED_PRECONDITION: the model names no benign class.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InferenceServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -113,6 +126,11 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.EnsureModel,
                     request_deserializer=flowsift_dot_v1_dot_inference__pb2.EnsureModelRequest.FromString,
                     response_serializer=flowsift_dot_v1_dot_inference__pb2.EnsureModelResponse.SerializeToString,
+            ),
+            'ReadAlerts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadAlerts,
+                    request_deserializer=flowsift_dot_v1_dot_inference__pb2.ReadAlertsRequest.FromString,
+                    response_serializer=flowsift_dot_v1_dot_inference__pb2.ReadAlertsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -224,6 +242,33 @@ class InferenceService:
             '/flowsift.v1.InferenceService/EnsureModel',
             flowsift_dot_v1_dot_inference__pb2.EnsureModelRequest.SerializeToString,
             flowsift_dot_v1_dot_inference__pb2.EnsureModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadAlerts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/flowsift.v1.InferenceService/ReadAlerts',
+            flowsift_dot_v1_dot_inference__pb2.ReadAlertsRequest.SerializeToString,
+            flowsift_dot_v1_dot_inference__pb2.ReadAlertsResponse.FromString,
             options,
             channel_credentials,
             insecure,

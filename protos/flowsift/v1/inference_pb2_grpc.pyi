@@ -45,6 +45,10 @@ class InferenceServiceStub:
     """Creates the model unless it exists, and returns it either way. An existing model is never
     changed; FAILED_PRECONDITION says that the caller's flows would not fit it.
     """
+    ReadAlerts: _grpc.UnaryUnaryMultiCallable[_inference_pb2.ReadAlertsRequest, _inference_pb2.ReadAlertsResponse]
+    """Alert groups that went out, oldest first, a page at a time. A probe's token sees those of its
+    own flows. FAILED_PRECONDITION: the model names no benign class.
+    """
 
 @_typing.type_check_only
 class InferenceServiceAsyncStub(InferenceServiceStub):
@@ -62,6 +66,10 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     EnsureModel: _aio.UnaryUnaryMultiCallable[_inference_pb2.EnsureModelRequest, _inference_pb2.EnsureModelResponse]  # type: ignore[assignment]
     """Creates the model unless it exists, and returns it either way. An existing model is never
     changed; FAILED_PRECONDITION says that the caller's flows would not fit it.
+    """
+    ReadAlerts: _aio.UnaryUnaryMultiCallable[_inference_pb2.ReadAlertsRequest, _inference_pb2.ReadAlertsResponse]  # type: ignore[assignment]
+    """Alert groups that went out, oldest first, a page at a time. A probe's token sees those of its
+    own flows. FAILED_PRECONDITION: the model names no benign class.
     """
 
 class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -101,6 +109,16 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_inference_pb2.EnsureModelResponse, _abc.Awaitable[_inference_pb2.EnsureModelResponse]]:
         """Creates the model unless it exists, and returns it either way. An existing model is never
         changed; FAILED_PRECONDITION says that the caller's flows would not fit it.
+        """
+
+    @_abc_1.abstractmethod
+    def ReadAlerts(
+        self,
+        request: _inference_pb2.ReadAlertsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_inference_pb2.ReadAlertsResponse, _abc.Awaitable[_inference_pb2.ReadAlertsResponse]]:
+        """Alert groups that went out, oldest first, a page at a time. A probe's token sees those of its
+        own flows. FAILED_PRECONDITION: the model names no benign class.
         """
 
 def add_InferenceServiceServicer_to_server(servicer: InferenceServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,6 +1,7 @@
 """Registers a candidate in MLflow, as a run and an ordinary pyfunc model version."""
 
 import json
+import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -31,8 +32,10 @@ def publish(
     after: int,
 ) -> tuple[int, str]:
     """The new version and its run. The version is created last, so none is ever incomplete."""
+    # Otherwise MLflow uploads the uv.lock and pyproject.toml of whatever folder we run in.
+    os.environ["MLFLOW_UV_AUTO_DETECT"] = "false"
     registry.claim(name)
-    with _client() as client, TemporaryDirectory() as scratch:
+    with connected() as client, TemporaryDirectory() as scratch:
         data, upload = Path(scratch, BUNDLE_FOLDER), Path(scratch, "upload")
         data.mkdir()
         for file, content in to_files(bundle).items():
@@ -47,19 +50,32 @@ def publish(
         )
         for file, document in documents.items():
             (upload / file).write_text(json.dumps(document, indent=1))
-        run = client.create_run(_experiment(client, f"flowsift/{name}")).info
-        client.log_artifacts(run.run_id, str(upload))
-        params = [Param(key, str(value)[:6_000]) for key, value in parameters.items()]
-        client.log_batch(run.run_id, _metrics(metrics), params)
-        client.set_terminated(run.run_id)
-        while True:
-            created = client.create_model_version(
-                name, f"{run.artifact_uri}/model", run.run_id, dict(tags), await_creation_for=0
-            )
-            if int(created.version) > after:
-                return int(created.version), run.run_id
-            # A new or emptied MLflow counts from 1 again, and a number must mean one version.
-            client.delete_model_version(name, created.version)
+        return register(client, name, upload, parameters, metrics, tags, after)
+
+
+def register(
+    client: MlflowClient,
+    name: str,
+    upload: Path,
+    parameters: Mapping[str, Any],
+    metrics: Mapping[str, float],
+    tags: Mapping[str, str],
+    after: int,
+) -> tuple[int, str]:
+    """Makes a run of the files in `upload`, and of its folder `model` a version above `after`."""
+    run = client.create_run(_experiment(client, f"flowsift/{name}")).info
+    client.log_artifacts(run.run_id, str(upload))
+    params = [Param(key, str(value)[:6_000]) for key, value in parameters.items()]
+    client.log_batch(run.run_id, _metrics(metrics), params)
+    client.set_terminated(run.run_id)
+    while True:
+        created = client.create_model_version(
+            name, f"{run.artifact_uri}/model", run.run_id, dict(tags), await_creation_for=0
+        )
+        if int(created.version) > after:
+            return int(created.version), run.run_id
+        # A new or emptied MLflow counts from 1 again, and a number must mean one version.
+        client.delete_model_version(name, created.version)
 
 
 def log_decision(
@@ -71,7 +87,7 @@ def log_decision(
     metrics: Mapping[str, float],
     evidence: dict[str, Any],
 ) -> None:
-    with _client() as client:
+    with connected() as client:
         client.log_batch(run_id, _metrics(metrics))
         client.log_dict(run_id, evidence, "gate.json")
         client.set_model_version_tag(name, str(version), "flowsift.outcome", outcome)
@@ -93,7 +109,7 @@ def _experiment(client: MlflowClient, name: str) -> str:
 
 
 @contextmanager
-def _client() -> Iterator[MlflowClient]:
+def connected() -> Iterator[MlflowClient]:
     try:
         yield MlflowClient()
     except (MlflowException, OSError) as error:

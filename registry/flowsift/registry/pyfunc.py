@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from flowsift.bundle import FILES, Bundle, from_files
-from flowsift.flows.errors import BadInput
 from flowsift.flows.frames import from_frame
 from flowsift.scoring.measures import uncertainty
 
@@ -19,9 +18,7 @@ class FlowModel:
     def predict(self, frame: Any, params: Any = None) -> pd.DataFrame:
         """Takes features by name. Gives Predict's verdicts, with `probability_CLASS` columns."""
         table = pd.DataFrame(frame)
-        flows, errors = from_frame(table).conform(self.bundle.schema)
-        if errors:
-            raise BadInput(f"row {min(errors)}: {errors[min(errors)]}")
+        flows = from_frame(table).strictly(self.bundle.schema)
         prediction, names = self.bundle.predict(flows), self.bundle.class_names
         unsure = uncertainty(self._measure, prediction.probabilities)
         verdicts = {

@@ -23,6 +23,7 @@ from flowsift.cli.versions import echo_history
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
 @click.option("--budget", type=click.IntRange(1), default=400, help="The most labels to ask [400].")
 @click.option("--preset", default="default", help="default, heal or dietz.")
+@click.option("--benign", multiple=True, metavar="CLASS", help="Alert on every other class.")
 @json_option
 def demo(
     data: str | None,
@@ -33,6 +34,7 @@ def demo(
     seed: int,
     budget: int,
     preset: str,
+    benign: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Run the real services with a simulated probe and analyst."""
@@ -71,7 +73,7 @@ def demo(
             echo_json(result.summary() | {"data": data or "synthetic"})
         if not once:
             stop = stop_signal()
-            show.hand_over()
+            show.hand_over(benign if data else ["benign"])
             _say(f"\n{addresses()}\nReviews are waiting for you. Ctrl-C stops the services.")
             supervisor.watch(stop)
 

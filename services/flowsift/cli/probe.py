@@ -6,7 +6,7 @@ import math
 import signal
 import socket
 import sys
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +32,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--from-end", is_flag=True, help="On the first run, skip what is already there.")
 @click.option("--checkpoint", type=_FILE, help="Where to keep the place.  [default: in the home]")
 @click.option("--context", "with_context", is_flag=True, help="Add addresses, times and so on.")
+@click.option("--alerts", is_flag=True, help="Print alert groups, as ECS, and no verdicts.")
 @click.option("--name", help="This probe's name on its flows.  [default: the host's]")
 @column_options
 @click.option("--group", help="Kafka: the consumer group.  [default: flowsift-MODEL]")
@@ -54,6 +55,7 @@ def probe(
     source: str,
     model: str,
     with_context: bool,
+    alerts: bool,
     name: str | None,
     label: str | None,
     ignore: tuple[str, ...],
@@ -66,6 +68,7 @@ def probe(
     A model that does not exist is created from the flows' columns.
     """
     start_without_pandas()
+    from flowsift.probe.alerts import Feed, alongside
     from flowsift.probe.link import Link
     from flowsift.probe.loop import Probe
     from flowsift.probe.output import verdict_lines
@@ -90,9 +93,10 @@ def probe(
                 if table.flows:
                     link.create(schema := table.flows.schema)
         link.patience = max(link.patience, _FILE_PATIENCE_SECONDS)
-        output = verdict_lines(sys.stdout.buffer, with_context)
+        output = (lambda *_: None) if alerts else verdict_lines(sys.stdout.buffer, with_context)
         running = Probe(flows, Choices(label, ignore, keep, schema), link, output, report_rejected)
-        running.run()
+        with alongside(Feed(link, click.echo, sender), endless) if alerts else nullcontext():
+            running.run()
         if running.rejected and not running.flows:
             raise BadInput(f"no line of {source} could be read")
         log.info(f"{running.flows:,} flows, {running.rejected:,} lines rejected")

@@ -1,7 +1,7 @@
 """Plays a probe and an analyst against running services, as the HEAL paper's case study does."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from flowsift.flows.text import TextColumn
 MODEL = "demo"
 INITIAL, HELD_OUT, ROUNDS, MAX_BATCH = 20, 4_000, 10, 5_000
 PATIENCE_SECONDS = 120
+SETTINGS_SECONDS = 1.5
+"""Inference has read a change of settings by then."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +92,12 @@ class Script:
         versions = list(self.gateway.versions(MODEL))[::-1]
         return Result(self.labels_used, float(np.mean(right)), versions)
 
-    def hand_over(self) -> None:
-        """Leaves fresh reviews, and a trainer that runs by itself."""
+    def hand_over(self, benign: Sequence[str]) -> None:
+        """Leaves fresh reviews and alerts, and a trainer that runs by itself."""
+        for name in benign:
+            self.gateway.change_class(MODEL, self.gateway.add_class(MODEL, name).id, benign=True)
         self.gateway.configure(MODEL, unset=["batch_flows", "batch_seconds", "round_labels"])
+        time.sleep(SETTINGS_SECONDS)
         self.inference.predict(MODEL, self.cast.flows.take(self.cast.batches[-1]))
         self._until(lambda status: status.flows_seen > self.flows_sent)
 

@@ -1,13 +1,14 @@
 """What inference needs from the database, as one value that can be kept on disk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from flowsift.access.roles import Caller
+from flowsift.alerts.rules import Rule, rules_of
 from flowsift.flows.schema import Schema
-from flowsift.store import classes, models, tokens
+from flowsift.store import alerts, classes, models, tokens
 from flowsift.store.database import Store
 
 
@@ -20,6 +21,8 @@ class Entry:
     overrides: dict[str, Any]
     class_names: dict[int, str]
     benign: frozenset[int]
+    rules: tuple[Rule, ...] = ()
+    thresholds: dict[int, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ CODEC = TypeAdapter(Catalog)
 def read_catalog(store: Store) -> Catalog:
     with store.read() as db:
         known = classes.by_model(db)
+        suppressions, thresholds = alerts.suppressions(db), alerts.thresholds(db)
         entries = {
             model.name: Entry(
                 model.id,
@@ -44,6 +48,8 @@ def read_catalog(store: Store) -> Catalog:
                 model.overrides_in_force,
                 {row.id: row.name for row in known[model.id]},
                 frozenset(row.id for row in known[model.id] if row.benign),
+                rules_of(suppressions[model.id]),
+                thresholds[model.id],
             )
             for model in models.every(db)
         }

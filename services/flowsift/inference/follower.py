@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from flowsift.alerts.watch import Sender
 from flowsift.bundle import to_files
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.errors import FlowsiftError
@@ -179,5 +180,5 @@ def rehearse(entry: Entry, champion: Loaded | None = None) -> None:
     served = replace(_updated(None, entry), champion=champion, challenger=champion)
     flows: FlowBatch = from_records([dict.fromkeys(entry.schema.names, n) for n in range(3)])
     for count in (1, 3):
-        served.predict(flows.take(slice(count)))
+        served.predict(flows.take(slice(count)), Sender())
     served.shortlist.drain()

@@ -27,6 +27,7 @@ def decode_plain(request: pb.PredictRequest, schema: Schema) -> FlowBatch:
 def encode_plain(verdicts: Verdicts, request: pb.PredictRequest) -> pb.PredictResponse:
     response = pb.PredictResponse(version=verdicts.version, classes=verdicts.classes)
     measures = {name: values.tolist() for name, values in verdicts.measures.items()}
+    alert = verdicts.alert.tolist()
     columns = zip(
         request.flows,
         verdicts.names,
@@ -46,6 +47,7 @@ def encode_plain(verdicts: Verdicts, request: pb.PredictRequest) -> pb.PredictRe
             uncertain=uncertain,
             novelty=novelty,
             version=verdicts.version,
+            alert=alert[row],
             no_model=not verdicts.version,
             error=verdicts.errors.get(row),
             measures={name: values[row] for name, values in measures.items()},

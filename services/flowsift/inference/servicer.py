@@ -8,8 +8,10 @@ from typing import TypeVar
 import grpc
 
 from flowsift.access.roles import Caller, admit, bearer, digest
+from flowsift.alerts.watch import Sender
 from flowsift.flows import wire
 from flowsift.flows.errors import BadInput, FlowsiftError, TooLarge, Unavailable
+from flowsift.inference.feed import probe_name, read_alerts
 from flowsift.inference.follower import Follower
 from flowsift.inference.plain import decode_plain, encode_plain
 from flowsift.inference.served import Served
@@ -50,17 +52,28 @@ class Servicer(InferenceServiceServicer):
     ) -> pb.EnsureModelResponse:
         return self._answer(self._ensure_model, request, context)
 
+    def ReadAlerts(
+        self, request: pb.ReadAlertsRequest, context: grpc.ServicerContext
+    ) -> pb.ReadAlertsResponse:
+        return self._answer(self._read_alerts, request, context)
+
+    def _read_alerts(self, request: pb.ReadAlertsRequest, caller: Caller) -> pb.ReadAlertsResponse:
+        if not self._served(request.model, caller).entry.benign:
+            self._follower.look_again()
+        return read_alerts(self._store, self._served(request.model, caller), request, caller)
+
     def _predict(self, request: pb.PredictRequest, caller: Caller) -> pb.PredictResponse:
         served = self._served(request.model, caller)
         if max(request.packed.count, len(request.flows)) > wire.MAX_FLOWS:
             raise TooLarge(f"a request holds at most {wire.MAX_FLOWS:,} flows")
+        sender = Sender(caller.name, probe_name(request.probe) or caller.name)
         if not request.HasField("packed"):
             flows = decode_plain(request, served.entry.schema)
-            return encode_plain(served.predict(flows, request.measures), request)
+            return encode_plain(served.predict(flows, sender, request.measures), request)
         if request.flows:
             raise BadInput("set either `flows` or `packed`, not both")
         flows = wire.decode_flows(request.packed, request.exporter, request.feature_set)
-        return wire.encode_verdicts(served.predict(flows, request.measures))
+        return wire.encode_verdicts(served.predict(flows, sender, request.measures))
 
     def _get_model(self, request: pb.GetModelRequest, caller: Caller) -> pb.GetModelResponse:
         return pb.GetModelResponse(model=_describe(self._served(request.model, caller)))

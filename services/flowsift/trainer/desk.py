@@ -38,6 +38,7 @@ class Desk:
         self.bundle = lru_cache(maxsize=4)(self._download)
         self.judged: object = None
         """What the gate last saw, so that it is not asked the same thing again."""
+        self.fitted: object = None
         self.resting_until = 0.0
         self._log: labels.Log | None = None
         self._parts: tuple[Labels, Labels] | None = None

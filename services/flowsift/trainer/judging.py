@@ -9,6 +9,7 @@ from flowsift.learning.labels import Knowledge, Reason
 from flowsift.scoring.pool import Pool
 from flowsift.store import champion as alias
 from flowsift.store import labels, models, reviews, tables, versions
+from flowsift.trainer import alerting
 from flowsift.trainer.desk import TRAINER, Desk
 from flowsift.trainer.queue import enqueue
 
@@ -48,7 +49,8 @@ def _judge(desk: Desk, row: tables.Version) -> None:
         rival = champion.bundle if champion else None
         _queue_duel(desk, pool, candidate.bundle, rival, knowledge, decision.missing, seed)
     if outcome == "promoted":
-        if hold := _why_held(desk, unreadable=bool(current) and champion is None):
+        floods = alerting.flood(desk, row.version, current)
+        if hold := floods or _why_held(desk, unreadable=bool(current) and champion is None):
             outcome, reason = "approved", f"{reason}. It waits for `flowsift promote`: {hold}"
         else:
             # The evidence first: a crash after the move must not leave a champion without any.

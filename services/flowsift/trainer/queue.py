@@ -4,21 +4,25 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sqlalchemy.orm import Session
 
+from flowsift.alerts.ledger import SIGNATURE
+from flowsift.alerts.watch import sensor_alerted
 from flowsift.bundle import Bundle
 from flowsift.flows.batch import FlowBatch
 from flowsift.learning import selection
 from flowsift.learning.budget import TimeBudget, adapt_threshold
 from flowsift.learning.labels import Reason
 from flowsift.scoring.pool import Pool, fold
-from flowsift.store import flows, labels, models, pools, reviews, versions
+from flowsift.store import alerts, flows, labels, models, pools, reviews, versions
 from flowsift.store.tables import Json, Model, Review, now
 from flowsift.trainer.desk import TRAINER, Desk
 
 # Until then, an analyst who still has an expired review on screen can answer it.
 KEEP_EXPIRED = timedelta(days=1)
+# Their rank is not the model's to change.
+ASKED_FOR = (Reason.REQUESTED.value, SIGNATURE)
 
 
 def gather(desk: Desk) -> None:
@@ -54,7 +58,7 @@ def _close_batch(desk: Desk, opened_at: datetime) -> None:
     ranks = sorted((row.priority for row in waiting.open), reverse=True)
     worthy = chosen.priorities > (ranks[limit - 1] if len(ranks) >= limit else -1)
     asked = pool.flows.take(chosen.rows[worthy])
-    why = (chosen.reasons[worthy], chosen.priorities[worthy], chosen.counts[worthy])
+    why = (chosen.reasons[worthy], _raised(chosen.priorities[worthy], asked), chosen.counts[worthy])
     hints = suggestions(asked, version, newest)
     with desk.store.write() as db:
         model = models.get(db, desk.name)
@@ -100,10 +104,19 @@ def rerank(desk: Desk) -> None:
         return
     reasons = np.array([row.reason for row in waiting.reviews])
     ranks = selection.rerank(waiting.flows, reasons, desk.knowledge()[0], newest, desk.settings)
+    ranks = _raised(
+        ranks, alerts.with_context(desk.model.schema, [r.flow for r in waiting.reviews])
+    )
+    ranks = np.where(np.isin(reasons, ASKED_FOR), [r.priority for r in waiting.reviews], ranks)
     hints = suggestions(waiting.flows, version, newest)
     with desk.store.write() as db:
         models.get(db, desk.name)
         reviews.rerank(db, [row.id for row in waiting.reviews], ranks.tolist(), hints)
+
+
+def _raised(priorities: NDArray[np.float64], asked: FlowBatch) -> NDArray[np.float64]:
+    """A flow that the sensor itself alerted on moves halfway to the head of the queue."""
+    return np.where(sensor_alerted(asked), (1 + priorities) / 2, priorities)
 
 
 def suggestions(asked: FlowBatch, version: int, bundle: Bundle | None) -> Sequence[Json | None]:
@@ -119,10 +132,8 @@ def _not_yet_asked(desk: Desk) -> Pool:
     """The pool less the flows that a probe sent again under the same id."""
     pool = desk.pool()
     assert pool is not None
-    ids = flows.external_ids(pool.flows)
     with desk.store.read() as db:
-        known = flows.known_ids(db, desk.model, list(filter(None, ids)))
-    return pool.take(np.array([flow_id not in known for flow_id in ids], np.bool_))
+        return pool.take(alerts.unasked(db, desk.model, pool.flows))
 
 
 def _teacher(desk: Desk) -> Bundle | None:
@@ -139,9 +150,9 @@ def _ask_again(db: Session, model: Model, flow_ids: set[int]) -> None:
 
 
 def _trim(db: Session, model: Model, budget: TimeBudget | None, limit: int) -> None:
-    """The best reviews wait, and the rest expire. A duel's reviews end with the duel."""
-    skipped = reviews.skipped(db, model)
-    ranked = [row for row in reviews.waiting(db, model) if row.reason != Reason.DUEL]
+    """The best reviews wait, and the rest expire. Those of a duel, and those requested, stay."""
+    skipped, unranked = reviews.skipped(db, model), (Reason.DUEL, Reason.REQUESTED)
+    ranked = [row for row in reviews.waiting(db, model) if row.reason not in unranked]
     # Skipped reviews go first, or they would in time fill the queue.
     priorities = np.array([row.priority - (row.id in skipped) for row in ranked])
     if budget:

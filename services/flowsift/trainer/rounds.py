@@ -2,10 +2,12 @@
 
 import logging
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from flowsift.flows.errors import NotFound
 from flowsift.learning.labels import Reason
 from flowsift.learning.reference import split_reference
 from flowsift.settings.learning import LearningSettings
@@ -13,6 +15,7 @@ from flowsift.store import flows, labels, models, reviews, versions
 from flowsift.store.tables import Label, Review, Version, now
 from flowsift.trainer.desk import TRAINER, Desk
 
+THROUGH_TAG = "flowsift.labels_through"
 log = logging.getLogger(__name__)
 
 
@@ -62,11 +65,13 @@ def run(desk: Desk) -> int:
             "members.json": {"weights": candidate.members, "parameters": candidate.parameters},
             "lineage.json": _lineage(entries, dict(knowledge.classes)),
         },
-        tags={"flowsift.labels_through": str(entries.through)},
+        tags={THROUGH_TAG: str(entries.through)},
         after=last,
     )
+    lost = _unrecorded(desk, range(last + 1, number))
     with desk.store.write() as db:
         model = models.get(db, desk.name)
+        db.add_all([row for row in lost if not db.get(Version, (model.id, row.version))])
         if overtaken := versions.challenger(db, model):
             overtaken.outcome = "superseded"
             overtaken.reason = f"overtaken by version {number}; before: {overtaken.reason}"
@@ -76,6 +81,21 @@ def run(desk: Desk) -> int:
         db.add(row)
     log.info("%s: trained version %d on %d labels", desk.name, number, row.labels)
     return number
+
+
+def _unrecorded(desk: Desk, numbers: range) -> list[Version]:
+    """The versions of rounds that died between MLflow and the store."""
+    lost = []
+    for number in numbers:
+        with suppress(NotFound):
+            found = desk.registry.call("GET", "model-versions/get", name=desk.name, version=number)
+            tags = {tag["key"]: tag["value"] for tag in found["model_version"].get("tags", ())}
+            if through := tags.get(THROUGH_TAG):
+                row = Version(model_id=desk.model.id, version=number, outcome="superseded")
+                row.run_id, row.labels_through = found["model_version"]["run_id"], int(through)
+                row.reason = "its round was cut short before the gate"
+                lost.append(row)
+    return lost
 
 
 def _hold_out(desk: Desk) -> None:

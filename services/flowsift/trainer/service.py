@@ -13,7 +13,7 @@ from flowsift.settings.service import ServiceSettings
 from flowsift.store import champion, heartbeats, models, versions
 from flowsift.store.database import Busy, Store
 from flowsift.store.tables import Round
-from flowsift.trainer import judging, queue, rounds
+from flowsift.trainer import alerting, judging, queue, rounds
 from flowsift.trainer.desk import Desk
 
 TURN_SECONDS = 0.25
@@ -90,6 +90,7 @@ def tend(desk: Desk, aliases: Aliases | None, forced: bool) -> int | None:
         _follow_aliases(desk, aliases)
     queue.gather(desk)
     judging.advance(desk)
+    alerting.refit_champion(desk)
     if not forced and not rounds.is_due(desk):
         return None
     version = rounds.run(desk)

@@ -1,19 +1,21 @@
 """How the services and the models are doing."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
 from fastapi import APIRouter
 from sqlalchemy.orm import Session
 
-from flowsift.client.status import ModelStatus, ServiceStatus, Status
+from flowsift.client.status import AlertStatus, ModelStatus, ProbeStatus, ServiceStatus, Status
 from flowsift.gateway.deps import Analyst, Services
-from flowsift.store import heartbeats, labels, models, reviews, versions
+from flowsift.store import alerts, classes, heartbeats, labels, models, reviews, traffic, versions
 from flowsift.store.tables import Json, Model, now
 
 router = APIRouter(tags=["status"])
 # After this long, a pause or a wait for labels is more likely forgotten than meant.
 STALE = timedelta(days=2)
+SILENT = timedelta(minutes=10)
 
 
 @router.get("/status")
@@ -42,7 +44,7 @@ def _service(replicas: Sequence[Json]) -> ServiceStatus:
     return ServiceStatus(
         ready=any(beat["ready"] for beat in replicas),
         replicas=len(replicas),
-        problems=sorted(problems) if replicas else ["not running"],
+        problems=sorted(problems) if replicas else [heartbeats.why_silent()],
     )
 
 
@@ -58,6 +60,10 @@ def _model(db: Session, model: Model, inference: Sequence[Json]) -> ModelStatus:
     if challenger and (age := now() - challenger.created_at) > STALE:
         whom = "labels" if challenger.outcome == "waiting" else "ops"
         problems.add(f"version {challenger.version} has waited for {whom} for {age.days} days")
+    if (alerting := _alerts(db, model, champion)) and alerting.overflow_groups:
+        problems.add(f"{alerting.overflow_groups:,} alert groups did not fit the day's budget")
+    (rate, by_id), names = traffic.last_hour(db, model), classes.current_names(db, model)
+    mix = sum((Counter({names[key]: count}) for key, count in by_id.items()), Counter[str]())
     training, reference = labels.counts(db, model)
     return ModelStatus(
         name=model.name,
@@ -70,6 +76,27 @@ def _model(db: Session, model: Model, inference: Sequence[Json]) -> ModelStatus:
         reference=reference,
         flows_seen=model.flows_seen,
         shortlist_dropped=model.shortlist_dropped,
+        flows_per_second=rate,
+        class_mix=mix,
+        probes=[
+            ProbeStatus.model_validate({**vars(p), "silent": now() - p.seen_at > SILENT})
+            for p in traffic.probes(db, model)
+        ],
+        alerts=alerting,
         health=model.health,
         problems=sorted(filter(None, problems)),
+    )
+
+
+def _alerts(db: Session, model: Model, champion: int | None) -> AlertStatus | None:
+    if not any(row.benign for row in classes.every(db, model)):
+        return None
+    settings, (groups, flows) = models.settings_of(model), alerts.overflow(db, model)
+    fitted = alerts.thresholds(db)[model.id].get(champion or 0, 0)
+    return AlertStatus(
+        budget=settings.alert_budget,
+        threshold=max(settings.alert_threshold, fitted),
+        sent=len(alerts.confidences(db, model, *alerts.decided_today("sent"))),
+        overflow_groups=groups,
+        overflow_flows=flows,
     )

@@ -88,8 +88,6 @@ def _import(
         raise BadInput("there are no labelled flows to import")
     imports.check_classes(names)
     owner, _ = models.ensure(services.store, model, flows.schema, services.settings.preset, actor)
-    flows, errors = flows.conform(owner.schema)
-    if errors:
-        raise BadInput(f"nothing was imported. Flow {min(errors) + 1}: {errors[min(errors)]}")
+    flows = flows.strictly(owner.schema)
     imported = imports.import_flows(services.store, model, flows, names, holdout, actor)
     return api.Imported.model_validate(imported)
