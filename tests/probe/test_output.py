@@ -18,7 +18,9 @@ def test_any_text_stays_text(name, flow_id, error, uncertainty):
     table = FlowTable("csv", flows, np.array([2, 9]), None, None, {}, (), 0)
     scores = np.array([uncertainty, np.nan], np.float32)
     labels = np.array([0, -1], np.int32)
-    verdicts = Verdicts(3, (name,), labels, scores[:, None], scores, scores > 0, scores, {1: error})
+    verdicts = Verdicts(
+        3, (name,), labels, scores[:, None], scores, scores > 0, scores, scores > 0, {1: error}
+    )
     first, second = map(json.loads, bytes(encode(table, verdicts, True)).splitlines())
     assert np.float32(first.pop("uncertainty")) == uncertainty
     assert first == {

@@ -3,7 +3,10 @@ import gzip
 import io
 import json
 import math
+import subprocess
+import sys
 import zipfile
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -141,6 +144,36 @@ def test_table_without_a_header_gets_numbered_columns(read):
     found = read(CLEAN.partition("\n")[2], label="column_4")
     assert found.flows.schema.names == ("column_1", "column_2", "column_3")
     assert found.labels.tolist() == LABELS
+
+
+@pytest.mark.parametrize("title", ["", "Flows" + "," * 43 + "\n"])
+def test_kdd_record_needs_no_header(read, title):
+    found = read(title + ("0,tcp,http,SF," + "1," * 37 + "normal,21,\n") * 2)
+    assert (found.format, len(found.flows), found.label) == ("nsl-kdd", 2, "class")
+    assert (len(found.flows.schema.names), list(found.flows.context)) == (41, ["difficulty"])
+
+
+def test_command_takes_every_type_that_parquet_has(tmp_path):
+    columns = {
+        "small": pa.array([1, 2], pa.uint8()),
+        "exact": pa.array([Decimal("1.5"), None]),
+        "coded": pa.array(["a", None]).dictionary_encode(),
+        "truth": [True, False],
+        "list": [[1], []],
+        "raw": [b"\xff", b"b"],
+        "inner": [{"n": 1.0}, None],
+        "when": pa.array([0, 10**18 + 1], pa.timestamp("ns", "UTC")),
+    }
+    mixed = pa.table(columns).take([0, 1] * 20)
+    mixed = mixed.append_column("label", pa.array([0, 0, 1, 1] * 10))
+    pa.parquet.write_table(mixed, tmp_path / "t.parquet")
+    command = [sys.executable, "-m", "flowsift.cli", "inspect", "-", "--json"]
+    found = json.loads(
+        subprocess.check_output(command, input=(tmp_path / "t.parquet").read_bytes())
+    )
+    numbers = [name for name, kind in found["features"].items() if kind == "number"]
+    assert (numbers, len(found["features"])) == (["small", "exact", "inner.n"], 7)
+    assert (found["context"], found["labels"]) == (["when"], {"0": 20, "1": 20})
 
 
 def test_cells_escaped_for_a_spreadsheet_read_back(read):

@@ -131,8 +131,9 @@ def check_width(file: str, columns: int) -> None:
         raise TooLarge(f"{file} has more than {MAX_COLUMNS:,} columns")
 
 
-def check_size(file: str, size: int, limit: float) -> None:
-    if size > limit:
+def check_size(file: str, limit: float, size: int, lines: int = 0, cells: int = 0) -> None:
+    """Short lines take far more room in memory than in the file."""
+    if max(size, 100 * lines + 8 * cells) > limit:
         raise TooLarge(
             f"{file} unpacks to more than {limit / 2**30:g} GiB, the most that is read at once: "
             "split it or take a sample. `flowsift probe` has no such limit"

@@ -73,7 +73,8 @@ def gives_away(name: str, column: pa.Array, kind: str, labels: TextColumn) -> st
         return None
     # A number can be a class's code, but one with more values than that is a measurement.
     most = len(sizes) if kind == "number" else min(len(classes) // 10, 1_000)
-    if len(cells.to_strings(column[:_SAMPLE].unique())) > most + 1:
+    column = column if cells.is_numeric(column) else cells.to_strings(column)
+    if len(column[:_SAMPLE].unique()) > most + 1:
         return None
     encoded = column.filter(labelled).dictionary_encode(null_encoding="encode")
     values = len(encoded.dictionary)

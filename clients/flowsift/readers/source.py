@@ -35,7 +35,7 @@ def read_blocks(
     file = name_of(path)
     with unpacked(path) as stream:
         if stream.seekable() and stream.peek(4)[:4] not in pcap.MAGIC:
-            check_size(file, os.fstat(stream.fileno()).st_size, limit)
+            check_size(file, limit, os.fstat(stream.fileno()).st_size)
         magic = stream.peek(4)[:4]
         if magic in parquet.MAGIC:
             yield from parquet.read(file, stream, limit)
@@ -49,15 +49,17 @@ def read_blocks(
 def read_text(
     file: str, stream: Stream, is_text: Callable[[str], bool], limit: float = math.inf
 ) -> Iterator[Block | None]:
-    splitter = Splitter(file, is_text, Place())
+    splitter, cells = Splitter(file, is_text, Place()), 0
     while True:
         parts, room, ended, more = [], splitter.room, False, True
         while room and more and not ended:
             parts.append(stream.read1(room))
             room -= len(parts[-1])
             ended, more = not parts[-1], _is_ready(stream)
-        yield from splitter.feed(b"".join(parts), more, ended)
-        check_size(file, splitter.place.offset, limit)
+        for block in splitter.feed(b"".join(parts), more, ended):
+            cells += len(block) * len(block.columns)
+            yield block
+        check_size(file, limit, splitter.place.offset, splitter.place.line, cells)
         if ended:
             return
         if not more:

@@ -25,6 +25,10 @@ def to_feature(name: str, column: pa.Array) -> TextColumn:
     return text if _LETTER_CODES.search(roles.words(name)) else _merge(text, ())
 
 
+def spelling_key(text: str) -> str:
+    return fold(unicodedata.normalize("NFKC", text)).removesuffix(".")
+
+
 def _merge(text: TextColumn, missing: tuple[str, ...]) -> TextColumn:
     """The commonest spelling stands for the others, so a consistent file is left as it is."""
     uses = np.bincount(text.codes + 1, minlength=len(text.values) + 1)[1:]
@@ -32,7 +36,7 @@ def _merge(text: TextColumn, missing: tuple[str, ...]) -> TextColumn:
     values: list[str] = []
     codes = np.full(len(text.values) + 1, -1, np.int32)
     for at in np.argsort(-uses, kind="stable").tolist():
-        key = fold(unicodedata.normalize("NFKC", text.values[at])).removesuffix(".")
+        key = spelling_key(text.values[at])
         if uses[at] and key not in missing:
             if key not in merged:
                 merged[key] = len(values)

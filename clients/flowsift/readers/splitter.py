@@ -36,6 +36,9 @@ class Splitter:
         self._parser = self._detect(place.head) if place.offset and place.head else None
         self._pending = b""
         self._overlong = False
+        # Once glibc has freed a block this large, it reuses smaller ones. Otherwise it hands each
+        # chunk back to the kernel, and faulting it in again costs a fifth of the probe's time.
+        bytes(7 * CHUNK_BYTES)
 
     @property
     def room(self) -> int:

@@ -22,6 +22,7 @@ from flowsift.readers.spelling import to_classes, to_feature
 
 MAX_TABLE_BYTES = 2 * 2**30
 KEPT_REJECTIONS = 1_000
+HOPELESS_REJECTIONS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +115,8 @@ def read_flows(
     choices = Choices(label, tuple(ignore), tuple(keep), schema)
     whole, unlisted = _read_whole(path, choices)
     table = Reader(choices).read(whole)
+    if table.rejected and not table.flows:
+        raise _hopeless(table.rejected[0])
     return replace(
         table,
         rejected=table.rejected[:KEPT_REJECTIONS],
@@ -123,18 +126,24 @@ def read_flows(
 
 def _read_whole(path: str | Path, choices: Choices) -> tuple[Block, int]:
     blocks: list[Block] = []
-    rejected = 0
+    rejected = rows = 0
     for block in read_blocks(path, choices.is_text, MAX_TABLE_BYTES):
         if block is None:
             continue
         blocks.append(replace(block, rejected=block.rejected[: max(KEPT_REJECTIONS - rejected, 0)]))
-        rejected += len(block.rejected)
+        rejected, rows = rejected + len(block.rejected), rows + len(block)
+        if rejected > max(rows, HOPELESS_REJECTIONS):
+            break
     if not blocks:
         raise BadInput(f"{name_of(path)} is empty")
     whole = Block.concat(blocks)
-    if rejected and not len(whole):
-        raise BadInput(f"no line could be read. The first is {whole.rejected[0]}")
+    if rejected > (max(rows, HOPELESS_REJECTIONS) if rows else 0):
+        raise _hopeless(whole.rejected[0])
     return whole, rejected - len(whole.rejected)
+
+
+def _hopeless(first: Rejected) -> BadInput:
+    return BadInput(f"most lines cannot be read. The first is {first}")
 
 
 def _ids(block: Block, flows: FlowBatch, exporter: Exporter) -> TextColumn:

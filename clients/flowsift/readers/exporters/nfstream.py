@@ -1,12 +1,22 @@
 """NFStream's flows, from its CSV or from packets. Its settings decide which columns there are."""
 
-from flowsift.readers.exporters.exporter import Exporter, Traffic
+import re
+
+from flowsift.readers.block import Block
+from flowsift.readers.exporters.exporter import Exporter, Memory, Traffic
 
 _OF_ONE_HOST = "requested_server_name client_fingerprint server_fingerprint user_agent content_type"
+
+
+def _prepare(block: Block, _: Memory) -> Block:
+    """The flow's own first and last times are context enough, without each direction's."""
+    return block.select(n for n in block.columns if not re.match(r"(?i)\w{3}2\w{3}_\w+_seen_ms", n))
+
 
 NFSTREAM = Exporter(
     "nfstream",
     lambda block: block.has("bidirectional_first_seen_ms", "src2dst_packets", "dst2src_bytes"),
+    _prepare,
     context={
         "expiration_id": "why NFStream wrote the flow when it did",
         "vlan_id": "an id",

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from flowsift.readers import cells
 from flowsift.readers.block import Block
 from flowsift.readers.exporters.exporter import Exporter, Memory, Traffic, kinds
+from flowsift.readers.spelling import spelling_key
 
 REMEMBERED_ALERTS = 20_000
 _FEATURES = kinds(
@@ -35,9 +36,12 @@ def is_event(record: Mapping[str, Any]) -> bool:
 
 
 def _prepare(block: Block, memory: Memory) -> Block:
-    events = cells.to_category(block.column("event_type"))
-    _remember_alerts(block.take(events.map("alert".__eq__, False, bool)), memory)
-    block = block.take(events.map("flow".__eq__, False, bool))
+    untyped = pc.indices_nonzero(block.column("event_type").is_null()).to_pylist()
+    block.faults.update(dict.fromkeys(untyped, 'not an EVE event: it has no "event_type"'))
+    block = block.sound()
+    events = cells.to_category(block.column("event_type")).map(spelling_key, "", str)
+    _remember_alerts(block.take(events == "alert"), memory)
+    block = block.take(events == "flow")
     alerted = pa.array(memory["alert_flows"])
     signatures = pa.array(memory["alert_signatures"], pa.binary()).cast(pa.string())
     found = pc.index_in(pa.array(cells.to_hashes(block.column("flow_id"))), alerted)

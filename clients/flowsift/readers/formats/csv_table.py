@@ -14,6 +14,7 @@ from flowsift.readers.formats.parser import SAMPLE_LINES, Head
 
 Row = list[str]
 
+_TITLE_ROWS = 20
 # nfdump ends its CSV with these lines, and says so when it has no flows.
 _SKIP = r"^```|^# |^Summary$|^flows,bytes,packets,avg_bps|^No match(ing|ed) flows"
 _NFDUMP_TOTALS = r"|^\d+(,\d+){5}$"
@@ -41,7 +42,8 @@ def detect(head: Head) -> Delimited:
         names = distinct_names((first + [""] * width)[:width] if fits else first)
     else:
         sample.insert(0, first)
-        names = known or [f"column_{at + 1}" for at in range(width)]
+        used = [any("".join(row[at : at + 1]).strip() for row in sample) for at in range(width)]
+        names = distinct_names(known or [f"column_{at + 1}" * used[at] for at in range(width)])
     check_width(head.file, len(names))
     format = "nsl-kdd" if known else "tsv" if delimiter == "\t" else "csv"
     return Delimited(
@@ -77,16 +79,17 @@ def _regularity(rows: list[Row]) -> tuple[int, int]:
 
 def _table_start(rows: dict[int, Row], width: int) -> int:
     """Titles, notes and names of column groups fill fewer fields than the header below them."""
-    filled = {line: sum(bool(cell.strip()) for cell in row) for line, row in rows.items()}
+    top = dict(islice(rows.items(), _TITLE_ROWS))
+    filled = {line: sum(bool(cell.strip()) for cell in row) for line, row in top.items()}
     leading = []
-    for line, row in rows.items():
+    for line, row in top.items():
         if 2 * filled[line] > width and not _is_header(row, "."):
             break
         leading.append(line)
-    best = max(leading[:20], key=lambda line: len(set(rows[line]) - {""}), default=None)
+    best = max(leading, key=lambda line: len(set(rows[line]) - {""}), default=None)
     if best is not None and 2 * filled[best] >= width:
         return best
-    return next((line for line in rows if len(rows[line]) == width), min(rows))
+    return next((line for line in top if 2 * filled[line] > width), min(rows))
 
 
 def _is_header(row: Row, decimal: str) -> bool:

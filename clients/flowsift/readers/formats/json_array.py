@@ -40,8 +40,10 @@ def _objects(data: bytes) -> tuple[Offsets, Offsets]:
         data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     letters = np.frombuffer(data, np.uint8)
     braces = np.flatnonzero((letters == ord("{")) | (letters == ord("}")))
-    quotes = np.flatnonzero(letters == ord('"'))
-    braces = braces[np.searchsorted(quotes, braces) % 2 == 0]
+    if len(braces):
+        # A brace is inside a string when an odd number of quotes come before it.
+        odd = np.bitwise_xor.reduceat((letters == ord('"')).view(np.uint8), np.append(0, braces))
+        braces = braces[np.bitwise_xor.accumulate(odd[:-1]) == 0]
     opens = letters[braces] == ord("{")
     depth = np.cumsum(np.where(opens, 1, -1))
     # A stray closing brace must not hide the objects after it.

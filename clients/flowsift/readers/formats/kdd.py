@@ -1,5 +1,7 @@
 """The KDD Cup 1999 record, which NSL-KDD keeps: CSV with fixed columns and no header."""
 
+from flowsift.readers.spelling import spelling_key
+
 _FEATURES = """
     duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
     num_failed_logins logged_in num_compromised root_shell su_attempted num_root
@@ -14,6 +16,7 @@ _FEATURES = """
 def names(row: list[str]) -> list[str] | None:
     """The columns' names, if this is such a record. Class and difficulty may be absent."""
     features = _FEATURES.split()
-    if 0 <= len(row) - len(features) <= 2 and row[1].strip() in ("tcp", "udp", "icmp"):
-        return [*features, "class", "difficulty"][: len(row)]
+    fits = len(row) >= len(features) and not "".join(row[len(features) + 2 :]).strip()
+    if fits and spelling_key(row[1]) in ("tcp", "udp", "icmp"):
+        return [*features, "class", "difficulty", *[""] * len(row)][: len(row)]
     return None

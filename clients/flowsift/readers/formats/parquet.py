@@ -23,10 +23,11 @@ def read(file: str, stream: BinaryIO, limit: float) -> Iterator[Block]:
         parquet = ParquetFile(source)
         width = parquet.metadata.num_columns
         check_width(file, width)
-        check_size(file, 8 * width * parquet.metadata.num_rows, limit)
+        rows = parquet.metadata.num_rows
+        check_size(file, limit, 0, rows, rows * width)
         line, size = 1, 0
         for batch in parquet.iter_batches(_BLOCK_CELLS // max(width, 1), use_threads=False):
-            check_size(file, size := size + batch.nbytes, limit)
+            check_size(file, limit, size := size + batch.nbytes)
             columns = flat_columns(pa.Table.from_batches([batch]))
             yield Block(Origin(file, "parquet"), columns, np.arange(line, line + len(batch)))
             line += len(batch)

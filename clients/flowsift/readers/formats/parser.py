@@ -9,7 +9,7 @@ import numpy as np
 
 from flowsift.readers.block import Block
 
-SAMPLE_LINES = 500
+SAMPLE_LINES = 200
 
 
 @dataclass(frozen=True)
