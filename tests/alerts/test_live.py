@@ -56,7 +56,7 @@ def test_probe_prints_a_flood_as_one_ecs_event_whose_example_can_be_marked(
     assert 250 < event["flowsift"]["flows"] <= 300
 
     (group,) = alerting.groups()
-    assert event["event"]["url"] == f"{deployment.gateway.url}/#/{model}/alerts?alert={group.id}"
+    assert event["event"]["url"] == f"{deployment.gateway.url}/#/{model}/alerts?id={group.id}"
     assert (group.marked, group.flow.features["protocol"]) == (None, "tcp")
     assert [alerting.mark(group.id, true).marked for true in (True, False, False)] == [
         True,

@@ -69,7 +69,7 @@ def _event(
             "start": alert.first_at.isoformat(),
             "end": alert.last_at.isoformat(),
             "risk_score": round(100 * alert.confidence, 2),
-            "url": gateway and f"{gateway}/#/{model.name}/alerts?alert={alert.id}",
+            "url": gateway and f"{gateway}/#/{model.name}/alerts?id={alert.id}",
         },
         "rule": {"name": name, "ruleset": model.name, "version": str(alert.version)},
         "source": _end(source, source_port),

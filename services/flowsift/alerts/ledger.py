@@ -84,7 +84,7 @@ def _make_room(
 ) -> dict[int, tuple[Key, Group]]:
     """Keeps the surest of the unsent groups, old and new, and counts the rest."""
     unsent = (Alert.model_id == model.id, Alert.state.in_(["pending", "overflow"]))
-    stored = db.execute(select(Alert.confidence, Alert.count, Alert.key).where(*unsent)).tuples()
+    stored = db.execute(select(Alert.confidence, Alert.count, Alert.key).where(*unsent))
     ranked = [*stored, *((group.confidence, group.count, key) for key, (_, group) in new.items())]
     ranked.sort(key=lambda entry: entry[:2], reverse=True)
     losers = {key for *_, key in ranked[room:]}

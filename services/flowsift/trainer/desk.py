@@ -39,7 +39,7 @@ class Desk:
         self.judged: object = None
         """What the gate last saw, so that it is not asked the same thing again."""
         self.fitted: object = None
-        self.resting_until = 0.0
+        self.resting_until = self.gathering_at = 0.0
         self._log: labels.Log | None = None
         self._parts: tuple[Labels, Labels] | None = None
 

@@ -1,5 +1,6 @@
 """From the stored shortlist to reviews."""
 
+import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
@@ -19,6 +20,7 @@ from flowsift.store import alerts, flows, labels, models, pools, reviews, versio
 from flowsift.store.tables import Json, Model, Review, now
 from flowsift.trainer.desk import TRAINER, Desk
 
+DUTY = 0.05
 # Until then, an analyst who still has an expired review on screen can answer it.
 KEEP_EXPIRED = timedelta(days=1)
 # Their rank is not the model's to change.
@@ -28,8 +30,17 @@ ASKED_FOR = (Reason.REQUESTED.value, SIGNATURE)
 def gather(desk: Desk) -> None:
     """Folds in what inference has written, and turns a batch that is complete into reviews."""
     with desk.store.read() as db:
-        parts, stored = pools.parts(db, desk.model), pools.get(db, desk.model)
         queued = reviews.count_waiting(db, desk.model) - len(reviews.skipped(db, desk.model))
+    # While analysts have work, heavy traffic must not keep a core busy choosing more.
+    if not queued or time.monotonic() >= desk.gathering_at:
+        started = time.thread_time()
+        _gather(desk, queued)
+        desk.gathering_at = time.monotonic() + min((time.thread_time() - started) / DUTY, 10)
+
+
+def _gather(desk: Desk, queued: int) -> None:
+    with desk.store.read() as db:
+        parts, stored = pools.parts(db, desk.model), pools.get(db, desk.model)
         pieces = [Pool.from_bytes(row.data) for row in (stored, *parts) if row and parts]
     if stored is None and not parts:
         return

@@ -1,6 +1,7 @@
 """The trainer's loop: each model gets a turn several times a second."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 
 def serve(settings: ServiceSettings, stop: threading.Event) -> None:
+    # Where they share cores, Predict goes first.
+    os.nice(10)
     store = Store(settings.database)
     store.migrate()
     trainer = Trainer(store, Registry(cache(store.deployment_id)))
