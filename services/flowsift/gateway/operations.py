@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_LATEST, Histogram, Metric, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -30,6 +30,7 @@ REQUESTS = Histogram(
     ["route", "status"],
     buckets=(0.01, 0.05, 0.25, 1, 5, 30),
 )
+INTERNAL_ERRORS = Counter("flowsift_http_internal_errors", "Requests that got status 500.")
 
 
 def serve(settings: ServiceSettings, stop: threading.Event) -> None:
@@ -71,6 +72,7 @@ def _timed(app: ASGIApp) -> ASGIApp:
                 # The route's name, since a caller could invent paths without end.
                 route = getattr(scope.get("route"), "name", "none")
                 REQUESTS.labels(route, message["status"]).observe(time.perf_counter() - started)
+                INTERNAL_ERRORS.inc(message["status"] == 500)
             await send(message)
 
         await app(scope, receive, observed)
@@ -92,6 +94,11 @@ def _deployment_metrics(backend: Backend) -> Iterator[Metric]:
         ("labels", "Labels in force, the reference's too.", lambda m: m.labels + m.reference),
         ("promotion_paused", "1 while automatic promotion is paused.", lambda m: bool(m.paused)),
         ("model_problems", "Problems that `flowsift status` lists.", lambda m: len(m.problems)),
+        (
+            "probes_silent",
+            "Probes that have stopped sending.",
+            lambda m: sum(probe.silent for probe in m.probes),
+        ),
         (
             "replicas_behind",
             "Inference replicas that do not serve the champion.",

@@ -52,9 +52,14 @@ class Home:
     def announce(self, service: str, address: str, tls: Tls) -> Iterator[None]:
         file = self.folder("run") / f"{service}.json"
         entry = {"address": address, "pid": os.getpid(), "born": psutil.Process().create_time()}
-        # A full disk must not stop a service from starting.
-        with suppress(OSError):
-            write_private(file, json.dumps(entry | {"tls": asdict(tls)}).encode())
+        content = json.dumps(entry | {"tls": asdict(tls)}).encode()
+        try:
+            write_private(file, content)
+        except OSError:
+            # On a full disk, the last run's file has the room. Without one, we serve unannounced.
+            with suppress(OSError), file.open("r+b") as old:
+                old.write(content)
+                old.truncate()
         try:
             yield
         finally:
@@ -76,7 +81,7 @@ class Home:
             # Creation times follow the clock, which may have been stepped since.
             same = abs(process.create_time() - entry["born"]) < 60
             return entry if same and process.status() != psutil.STATUS_ZOMBIE else {}
-        except (FileNotFoundError, psutil.Error):
+        except (FileNotFoundError, ValueError, psutil.Error):
             return {}
 
 
