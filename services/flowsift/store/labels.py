@@ -228,7 +228,7 @@ def replace_all(
     table = Label.__table__.c
     values: dict[str, Any] = {name: table[name] for name in _INHERITED}
     values |= {"origin": _FIRST, "replaces": Label.id}
-    for name, value in {**changes, "actor": actor, "at": now()}.items():
+    for name, value in {**changes, "actor": actor, "at": now(), "copied": True}.items():
         values[name] = literal(value, table[name].type)
     copies = select(*values.values()).where(in_force(model), which).order_by(Label.id)
     db.execute(insert(Label).from_select(list(values), copies))
@@ -248,7 +248,7 @@ def revoke(db: Session, model: Model, analyst: str, actor: str) -> int:
             earlier = db.get_one(Label, earlier.replaces)
         if earlier.analyst != analyst and earlier.class_id:
             merged_into = db.get_one(Class, earlier.class_id).merged_into
-            given = {"analyst": earlier.analyst, "note": earlier.note}
+            given = {"analyst": earlier.analyst, "note": earlier.note, "copied": True}
             _replace(db, entry, actor, class_id=merged_into or earlier.class_id, **given)
             restored += 1
     return restored + replace_all(db, model, Label.analyst == analyst, actor, class_id=None)

@@ -113,9 +113,11 @@ def _narrowed(
     if not tests:
         return [model_id == model.id]
     matches = select(flow.id).where(flow.id == flow_id, *(or_(*ends) for ends in tests)).exists()
+    # Filters that each match many flows may together match none, and a scan would not stop.
+    few = FEW * (10 if sum(value is not None for value in vars(wanted).values()) > 1 else 1)
     for ends in tests:
         found = union_all(*(select(flow.id).where(flow.model_id == model.id, end) for end in ends))
-        count = db.scalars(select(func.count()).select_from(found.limit(FEW).subquery())).one()
-        if count < FEW:
+        count = db.scalars(select(func.count()).select_from(found.limit(few).subquery())).one()
+        if count < few:
             return [flow_id.in_(found), matches] if count else [false()]
     return [model_id == model.id, matches]

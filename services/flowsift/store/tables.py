@@ -202,7 +202,8 @@ class Label(Table):
     """The log. Only `replaced_by` is ever updated, so any past state can be rebuilt.
 
     An entry without a class withdraws the one that it replaces. `origin` is the first entry of a
-    chain of corrections. `analyst` gave the answer, and `actor` wrote this entry.
+    chain of corrections. `analyst` gave the answer, and `actor` wrote this entry. A `copied`
+    entry comes of a merge, a revocation or a change of the reference, and is nobody's new answer.
     """
 
     __tablename__ = "labels"
@@ -223,6 +224,7 @@ class Label(Table):
     note: Mapped[str] = mapped_column(default="")
     at: Mapped[Created]
     review_id: Mapped[int | None] = mapped_column(ForeignKey("reviews.id"), index=True)
+    copied: Mapped[bool] = mapped_column(default=False)
     origin: Mapped[int | None]
     replaces: Mapped[int | None] = mapped_column(index=True)
     replaced_by: Mapped[int | None]

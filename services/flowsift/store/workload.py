@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import and_, exists, func, or_, select
+from sqlalchemy import and_, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from flowsift.store import labels
 from flowsift.store.paging import unindexed
-from flowsift.store.tables import Class, Label, Model, Review
+from flowsift.store.tables import Label, Model, Review
 
 MAX_ANSWERS = 50_000
 
@@ -33,17 +33,14 @@ def waiting_by_reason(db: Session, model: Model) -> dict[str, int]:
 def by_analyst(db: Session, model: Model, since: datetime) -> dict[str, Work]:
     """An answer counts once, as its analyst last gave it. One they took back does not count."""
     after, work = aliased(Label), defaultdict[str, Work](Work)
-    last_word = or_(after.id.is_(None), after.analyst != Label.analyst)
-    own = and_(Label.model_id == model.id, Label.review_id.is_not(None), Label.at > since)
-    # Entries that a merge or a revocation copied are nobody's work.
-    before, merged = aliased(Label), select(Class.id).where(Class.merged_into.is_not(None))
-    copied = exists().where(before.id == Label.replaces, unindexed(before.class_id).in_(merged))
-    spoken = (own, Label.actor == Label.analyst, unindexed(Label.class_id) > 0, ~copied)
+    carried_on = and_(after.copied, after.class_id.is_not(None))
+    last_word = or_(after.id.is_(None), after.analyst != Label.analyst, carried_on)
+    recent = (Label.model_id == model.id, Label.review_id.is_not(None), Label.at > since)
     answers = (
         select(Label.analyst, Label.at, Label.class_id, Review.suggested)
         .join(Review, Review.id == Label.review_id)
         .outerjoin(after, after.id == Label.replaced_by)
-        .where(*spoken, or_(last_word, unindexed(Label.class_id).in_(merged)))
+        .where(*recent, last_word, ~Label.copied, unindexed(Label.class_id) > 0)
     )
     rows: Sequence[tuple[str, datetime, int, int | None]]
     rows = db.connection().execute(answers.order_by(Label.at.desc()).limit(MAX_ANSWERS)).all()  # type: ignore[assignment]

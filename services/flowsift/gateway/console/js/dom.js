@@ -25,7 +25,7 @@ function build(element, classes, rest) {
     else element.setAttribute(name, value === true ? "" : value);
   }
   for (const [name, value] of Object.entries(vars)) element.style.setProperty(`--${name}`, value);
-  element.classList.add(...classes);
+  for (const name of classes) element.classList.add(name);
   return fill(element, rest);
 }
 

@@ -357,6 +357,7 @@ def upgrade() -> None:
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("review_id", sa.Integer(), nullable=True),
+        sa.Column("copied", sa.Boolean(), nullable=False),
         sa.Column("origin", sa.Integer(), nullable=True),
         sa.Column("replaces", sa.Integer(), nullable=True),
         sa.Column("replaced_by", sa.Integer(), nullable=True),

@@ -27,6 +27,7 @@ export default async function review(scope) {
 
   function draw() {
     const card = deck.current;
+    if (card) status = null;
     lapsed.hidden = !card || card.ends > Date.now();
     answers.draw();
     const state = [card, card?.evidence, card?.failure, deck.blind, card ? null : idleState(deck, status)];
@@ -43,7 +44,8 @@ export default async function review(scope) {
   }
 
   async function refresh() {
-    await deck.fill();
+    // Somebody who has walked away must not go on holding reviews.
+    if (!(deck.current?.ends < Date.now())) await deck.fill();
     if (!deck.current && !deck.trouble) status = await scope.get("/status");
     draw();
   }

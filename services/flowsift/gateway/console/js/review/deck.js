@@ -3,6 +3,8 @@
 const AHEAD = 3;
 const LEASE_SECONDS = 300;
 const MAX_UNDO = 50;
+// A little before the gateway's, whose lease began while the request was under way.
+const leaseEnd = () => Date.now() + (LEASE_SECONDS - 5) * 1_000;
 
 /** Emits "change". A card has a `review`, its `evidence` once loaded, and when its lease `ends`. */
 export class Deck extends EventTarget {
@@ -35,7 +37,10 @@ export class Deck extends EventTarget {
     return this.#filling;
   }
 
-  label(name, note, ids) {
+  label(name, note, group) {
+    // The group may have been listed before the last few answers reached the gateway.
+    const answered = new Set(this.done.flatMap(({ reviews }) => reviews));
+    const ids = group.filter((id) => id === this.current.review.id || !answered.has(id));
     const labels = ids.map((review) => ({ review, label: name, note }));
     const what = `“${name}” for ${ids.length > 1 ? `${ids.length} reviews` : `review ${ids[0]}`}`;
     this.#answer({ path: "/labels", body: { labels }, what, reviews: ids });
@@ -52,7 +57,7 @@ export class Deck extends EventTarget {
     const { card, what, reviews } = this.done.at(-1);
     this.#post({ path: "/undo", body: { reviews }, what: `the undoing of ${what}`, reviews });
     this.done.pop();
-    card.ends = Date.now() + LEASE_SECONDS * 1_000;
+    card.ends = leaseEnd();
     this.cards = [card, ...this.cards.filter((other) => other.review.id !== card.review.id)];
     this.#load(card);
     this.#changed();
@@ -99,7 +104,7 @@ export class Deck extends EventTarget {
         const since = answered === this.done.at(-1) ? [] : this.done.slice(this.done.indexOf(answered) + 1);
         for (const review of leased.items) {
           const known = this.cards.find((card) => card.review.id === review.id);
-          if (known) known.ends = Date.now() + LEASE_SECONDS * 1_000;
+          if (known) known.ends = leaseEnd();
           else if (!since.some(({ reviews }) => reviews.includes(review.id))) this.cards.push(this.#card(review));
         }
         if (leased.items.length < count) break;
@@ -117,7 +122,7 @@ export class Deck extends EventTarget {
   }
 
   #card(review) {
-    const card = { review, ends: Date.now() + LEASE_SECONDS * 1_000 };
+    const card = { review, ends: leaseEnd() };
     this.#load(card);
     return card;
   }
