@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from probe import FLOWSIFT, install_forest, services
+from probe import install_forest
 from probe_logs import connections, zeek_header, zeek_lines
+from rig.local import FLOWSIFT, services
 
 STEP = 250_000
 
@@ -46,6 +47,14 @@ class Sensor:
         return time.perf_counter()
 
 
+def report(delays: list[float], memory: dict[int, float]) -> None:
+    print("| measure | result |\n|---|---|")
+    usual, worst = np.median(delays), max(delays)
+    print(f"| new line to verdict, median and worst of 50 | {usual:.2f} s, {worst:.2f} s |")
+    for fifth in np.array_split(list(memory), min(5, len(memory))):
+        print(f"| most memory up to flow {fifth[-1]:,} | {max(map(memory.get, fifth)):.0f} MB |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flows", type=int, default=10_000_000)
@@ -67,6 +76,7 @@ def main() -> None:
                     time.sleep(pause)
                     written = sensor.write(1)
                     delays.append(sensor.await_verdicts() - written)
+            report(delays, memory)
             before = sensor.written
             for second in range(options.away):
                 sensor.write(1_000)
@@ -80,11 +90,6 @@ def main() -> None:
             if sensor:
                 sensor.probe.terminate()
                 sensor.answered += sensor.probe.communicate()[0].count(b"\n")
-    print("| measure | result |\n|---|---|")
-    usual, worst = np.median(delays), max(delays)
-    print(f"| new line to verdict, median and worst of 50 | {usual:.2f} s, {worst:.2f} s |")
-    for fifth in np.array_split(list(memory), min(5, len(memory))):
-        print(f"| most memory up to flow {fifth[-1]:,} | {max(map(memory.get, fifth)):.0f} MB |")
     print(f"| flows written in {options.away} s without a server | {sensor.written - before:,} |")
     print(f"| from the server's return to the last verdict | {caught_up:.1f} s |")
     print(f"| flows, verdicts | {sensor.written:,}, {sensor.answered:,} |")

@@ -82,6 +82,17 @@ def test_every_form_of_a_zeek_log_gives_the_same_flows(read, other):
     assert feature_records(found.flows) == feature_records(expected.flows)
 
 
+def test_conn_log_that_lost_its_header_is_known_by_its_usual_fields(read):
+    line = "1700000000.500000 C1 10.0.0.1 40000 10.0.0.2 443 tcp ssl 2.0 40 600 SF - - 0 ShADad"
+    found = read(f"{line} 4 200 4 800 - 6\n".replace(" ", "\t"))
+    assert feature_records(found.flows) == feature_records(read(zeek_tsv(CONN)).flows)
+
+
+def test_port_that_a_model_does_without_stays_as_context(read):
+    schema = read(zeek_tsv(CONN), ignore=["id.resp_p"]).flows.schema
+    assert read(zeek_tsv(CONN), schema=schema).flows.context["id.resp_p"].tolist() == ["443"]
+
+
 def test_rejected_line_is_not_counted_in_the_window(read):
     found = read(zeek_tsv(CONN, CONN | {"ts": "noon"}, CONN | {"orig_bytes": "x"}, SCAN))
     assert [rejected.line for rejected in found.rejected] == [4, 5]

@@ -110,10 +110,12 @@ def _context_reason(block: Block, name: str, exporter: Exporter, choices: Choice
         return None
     if _matches(name, choices.ignore):
         return "named by --ignore"
-    if name in exporter.features:
-        return None
     if reason := exporter.context.get(fold(name)) or roles.context_reason(name):
         return reason
+    if choices.schema and roles.context_roles([name]):
+        return "not among the model's features"
+    if name in exporter.features:
+        return None
     if exporter.features:
         return f"not among the features that every {exporter.name} sensor writes"
     if exporter.name and roles.is_measurement(name):

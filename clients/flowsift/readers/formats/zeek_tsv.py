@@ -9,6 +9,12 @@ from flowsift.readers.formats.parser import Head
 _NUMERIC = ("count", "int", "double", "interval", "port")
 # IoT-23 adds its labels to the last field, after three spaces each.
 _LABEL_GAP = "   "
+_CONN_LINE = re.compile(r"\d+\.\d{6}\tC\w+\t([^\t]+\t\d+\t){2}(tcp|udp|icmp|unknown_transport)\t")
+_CONN_FIELDS = (
+    "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto service duration orig_bytes resp_bytes "
+    "conn_state local_orig local_resp missed_bytes history orig_pkts orig_ip_bytes resp_pkts "
+    "resp_ip_bytes tunnel_parents"
+)
 
 
 class ZeekLog(Delimited):
@@ -30,7 +36,8 @@ def detect(head: Head) -> ZeekLog | None:
         for line in head.lines[:size]
         if (found := re.match(r"#(\w+).(.*)", line))
     }
-    if "fields" not in header:
+    nameless = "fields" not in header
+    if nameless and not (header := _usual_header(head.lines[size:][:1])):
         return None
     escaped = re.fullmatch(r"\\x([0-7][0-9a-f])\s*", header.get("separator", ""))
     delimiter = chr(int(escaped[1], 16)) if escaped else "\t"
@@ -53,6 +60,17 @@ def detect(head: Head) -> ZeekLog | None:
             header.get("empty_field", "(empty)").strip(),
         ),
         skip="^#|^```",
+        nameless=nameless,
     )
     parser.spaced_labels = _LABEL_GAP in header["fields"]
     return parser
+
+
+def _usual_header(first: list[str]) -> dict[str, str]:
+    """For a conn log that lost its header, as through `tail`. Further fields come last."""
+    fields = _CONN_FIELDS.split()
+    if not first or not _CONN_LINE.match(first[0]) or first[0].count("\t") < len(fields) - 1:
+        return {}
+    fields += [f"column_{at + 2}" for at in range(len(fields) - 1, first[0].count("\t"))]
+    labels = ["", "label", "detailed-label"] if _LABEL_GAP in first[0] else []
+    return {"fields": "\t".join(fields) + _LABEL_GAP.join(labels)}
