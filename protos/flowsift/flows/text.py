@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+MAX_TEXT = 1_000
 Rows = NDArray[np.integer[Any]] | NDArray[np.bool_] | slice
 
 
@@ -48,10 +49,10 @@ class TextColumn:
         return TextColumn(self.codes[rows], self.values)
 
     def compact(self) -> "TextColumn":
-        """The same column, holding on to no value that it does not use."""
+        """The same column, holding on to no unused value, and to no text past MAX_TEXT."""
         used, codes = np.unique(self.codes, return_inverse=True)
         gap = int(len(used) > 0 and used[0] < 0)
-        values = [self.values[code] for code in used[gap:].tolist()]
+        values = [self.values[code][:MAX_TEXT] for code in used[gap:].tolist()]
         return TextColumn((codes - gap).astype(np.int32), values)
 
     def tolist(self) -> list[str | None]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.errors import BadInput, TooLarge
-from flowsift.flows.schema import MAX_COLUMNS, Schema
+from flowsift.flows.schema import MAX_COLUMNS, MAX_NAME_LENGTH, Schema
 from flowsift.flows.text import TextColumn
 from flowsift.flows.verdicts import Verdicts
 from flowsift.v1 import inference_pb2 as pb
@@ -56,7 +56,7 @@ def decode_flows(message: pb.PackedFlows, exporter: str = "", feature_set: str =
         Schema(names, tuple([c.name for c in message.categories]), exporter, feature_set),
         numbers.reshape(len(names), count).T,
         tuple([_decode_text(column, count) for column in message.categories]),
-        {column.name: _decode_text(column, count) for column in message.context},
+        {c.name[:MAX_NAME_LENGTH]: _decode_text(c, count) for c in message.context},
         _decode_text(message.ids, count) if message.HasField("ids") else None,
     )
 
