@@ -18,6 +18,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 from flowsift.access.roles import admit, bearer, digest
 from flowsift.access.throttle import Throttle
 from flowsift.flows.errors import BadInput, FlowsiftError, Overloaded, Unavailable
+from flowsift.inference.census import check_fields
 from flowsift.inference.follower import Follower
 from flowsift.monitoring.metrics import gauge
 
@@ -101,7 +102,7 @@ class Doorman(grpc.ServerInterceptor):
         return grpc.stream_stream_rpc_method_handler(call, None, serialize)
 
     def _unary(self, handler: Any, private: bool) -> Callable[..., Any]:
-        answer, parse = handler.unary_unary or handler.unary_stream, handler.request_deserializer
+        answer, parse = handler.unary_unary or handler.unary_stream, _parser(handler)
         room = self._rooms["calls" if private else "public"]
 
         def call(messages: Iterator[bytes], context: Any, *callback: Any) -> Any:
@@ -129,7 +130,7 @@ class Doorman(grpc.ServerInterceptor):
 
     def _stream(self, handler: Any, private: bool) -> Callable[..., Any]:
         """A stream is read one message at a time, so its caller slows down instead of failing."""
-        room = self._rooms["streams" if private else "public"]
+        room, parse = self._rooms["streams" if private else "public"], _parser(handler)
 
         def call(messages: Iterator[bytes], context: Any) -> Iterator[Any]:
             started = 0
@@ -138,7 +139,7 @@ class Doorman(grpc.ServerInterceptor):
                 nonlocal started
                 for message in messages:
                     started = perf_counter_ns()
-                    yield handler.request_deserializer(message)
+                    yield parse(message)
 
             try:
                 if private:
@@ -187,3 +188,15 @@ class Doorman(grpc.ServerInterceptor):
         # The servicer has ended the call with a status, or the caller has gone.
         self._failures[(context.code() or grpc.StatusCode.CANCELLED).name] += 1
         raise error
+
+
+def _parser(handler: Any) -> Callable[[bytes], Any]:
+    from_bytes = handler.request_deserializer
+    kind = from_bytes(b"").DESCRIPTOR
+
+    def parse(message: bytes) -> Any:
+        if len(message) >> _PLACE_BITS:
+            check_fields(message, kind)
+        return from_bytes(message)
+
+    return parse
