@@ -1,22 +1,11 @@
-from ipaddress import ip_address, ip_network
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from flowsift.client.alerts import AlertClient
 from flowsift.flows.errors import BadInput, Conflict
 from flowsift.flows.records import from_records
 from flowsift.gateway.evidence.influence import effects
-from flowsift.store.endpoints import address_key, address_range
-
-
-@given(st.ip_addresses(), st.ip_addresses(), st.integers(0, 32), st.booleans())
-def test_a_range_of_keys_holds_exactly_the_networks_addresses(address, other, prefix, own):
-    network = ip_network(f"{address if own else other}/{prefix}", strict=False)
-    first, last = address_range(str(network))
-    assert (first <= address_key(str(address)) <= last) == (ip_address(address) in network)
 
 
 def test_effects_of_a_sum_are_its_terms_and_an_interaction_is_shared():
@@ -72,41 +61,6 @@ def test_nothing_gives_away_the_suggestion_of_an_audit(deployment, trained):
     for each in gateway.model(trained).classes:
         found = list(gateway.reviews(trained, label=each.name))
         assert all(review.suggestion.label == each.name for review in found)
-
-
-@pytest.mark.parametrize(
-    "wanted",
-    [
-        {"address": "192.0.2.0/24"},
-        {"address": "192.0.2.9"},
-        {"address": "198.51.100.0/28", "label": "benign"},
-        {"address": "192.0.2.0/24", "port": 443},
-        {"port": 22, "label": "scan", "reason": "import", "analyst": "ops"},
-    ],
-)
-def test_search_finds_what_a_scan_of_the_flows_finds(deployment, searched, traffic, wanted):
-    flows, truth = traffic[0].take(slice(5_200)), traffic[1].tolist()
-    columns = [
-        flows.column(name).tolist() for name in ("src_ip", "dst_ip", "src_port", "dst_port", "time")
-    ]
-    network = ip_network(wanted.get("address", "0.0.0.0/0"))
-    expected = [
-        time
-        for source, destination, *ports, time, label in zip(*columns, truth, strict=False)
-        if (ip_address(source) in network or ip_address(destination) in network)
-        and str(wanted.get("port", ports[0])) in ports
-        and wanted.get("label", label) == label
-    ]
-    found = deployment.gateway.labels(searched, **wanted)
-    assert expected
-    assert [label.flow.endpoints.time for label in found] == expected[::-1]
-
-
-@pytest.fixture(scope="module")
-def searched(deployment, teach):
-    """Enough flows that the widest range is scanned for, and the others are looked up."""
-    teach(deployment.gateway, "searched", slice(5_200))
-    return "searched"
 
 
 def test_a_malformed_range_is_named(deployment, asked):

@@ -11,9 +11,9 @@ class Usual(Resource):
     """One class's labelled flows: percentiles of a number, or the share with this category."""
 
     label: str
-    low: float | None = Field(None, description="The 5th percentile.")
+    low: float | None = Field(default=None, description="The 5th percentile.")
     median: float | None = None
-    high: float | None = Field(None, description="The 95th percentile.")
+    high: float | None = Field(default=None, description="The 95th percentile.")
     share: float | None = None
 
 

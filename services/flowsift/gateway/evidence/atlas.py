@@ -17,6 +17,7 @@ from flowsift.store.tables import Flow, Label, Model
 
 MAX_FLOWS, MAX_VALUES, MAX_LAG = 10_000, 1_000_000, 300
 Floats = NDArray[np.float32]
+_Row = tuple[int, int | None, bytes, object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Atlas:
         sizes = dict[int, int]()
         for (class_id, _), count in labels.class_counts(db, model).items():
             sizes[class_id] = sizes.get(class_id, 0) + count
-        room, rows = min(MAX_FLOWS, MAX_VALUES // len(model.schema.names)), []
+        room, rows = min(MAX_FLOWS, MAX_VALUES // len(model.schema.names)), list[_Row]()
         # Small classes first, so that the room they leave goes to the large ones.
         for at, class_id in enumerate(sorted(sizes, key=sizes.__getitem__)):
             quota = (room - len(rows)) // (len(sizes) - at)
@@ -49,7 +50,7 @@ class Atlas:
         return Atlas._of(model, self.through, _newest(db, model, Label.id > self.through, lag))
 
     @staticmethod
-    def _of(model: Model, through: int, rows: Sequence[tuple[int, int, bytes, object]]) -> "Atlas":
+    def _of(model: Model, through: int, rows: Sequence[_Row]) -> "Atlas":
         flow_ids, classes, numbers, categories = zip(*rows, strict=True) if rows else [()] * 4
         batch = flows.features(model.schema, numbers, categories)
         return Atlas(through, np.array(flow_ids, np.int64), np.array(classes, np.int64), batch)
@@ -110,9 +111,7 @@ def _logs(batch: FlowBatch) -> Floats:
     return np.asarray(np.sign(numbers) * np.log1p(np.abs(numbers)), np.float32)
 
 
-def _newest(
-    db: Session, model: Model, which: ColumnElement[bool], limit: int
-) -> list[tuple[int, int, bytes, object]]:
+def _newest(db: Session, model: Model, which: ColumnElement[bool], limit: int) -> list[_Row]:
     query = select(Label.flow_id, Label.class_id, Flow.numbers, Flow.categories).join(Label.flow)
     query = query.where(labels.in_force(model), Label.reason != labels.PSEUDO, which)
-    return list(db.connection().execute(query.order_by(Label.id.desc()).limit(limit)))  # type: ignore[arg-type]
+    return list(db.connection().execute(query.order_by(Label.id.desc()).limit(limit)))
