@@ -12,13 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from flowsift.flows.text import TextColumn
+from flowsift.flows.text import MAX_TEXT, TextColumn
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
 
-MAX_TEXT = 1_000
 NO_NUMBER = ("", "?", "-", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A")
 _PADDING = " \t\r\n\0\xa0"
 _ESCAPED_FORMULA = r"^'([=+\-@])"
