@@ -1,18 +1,18 @@
 """Where cells run: in local processes, or as actors on a Ray cluster."""
 
+import multiprocessing
 import os
 import signal
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from multiprocessing.connection import Connection
 from threading import Thread
 from urllib.parse import urlsplit
 
-import psutil
 from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
 
 from flowsift.flows.errors import BadInput, Unavailable
 from flowsift.study.cells import CellRunner, Records
@@ -48,14 +48,15 @@ def run_cells(cells: Sequence[Cell], workers: Sequence[Worker]) -> Iterator[tupl
 
 @contextmanager
 def local_workers(experiments: Experiments, jobs: int | None, most: int) -> Iterator[list[Worker]]:
+    spawn = multiprocessing.get_context("spawn")
+    lifeline, held = spawn.Pipe(duplex=False)
     with ExitStack() as stack:
         workers: list[Worker] = []
         for _ in range(min(jobs or cpu_count(), most)):
-            process = ProcessPoolExecutor(
-                1, initializer=_begin, initargs=(experiments, os.getpid())
-            )
-            stack.callback(process.shutdown, kill_workers=True)
+            process = stack.enter_context(ProcessPoolExecutor(1, spawn, _follow, (lifeline,)))
+            process.submit(_load, experiments)
             workers.append(partial(process.submit, _run))
+        stack.enter_context(held)
         try:
             yield workers
         except BrokenExecutor:
@@ -65,15 +66,19 @@ def local_workers(experiments: Experiments, jobs: int | None, most: int) -> Iter
             ) from None
 
 
-def _begin(experiments: Experiments, parent: int) -> None:
-    def end_with_parent() -> None:
-        with suppress(psutil.NoSuchProcess):
-            psutil.Process(parent).wait()
-        os._exit(1)
+def _follow(lifeline: Connection) -> None:
+    """Ends this worker, even within a cell, when the study closes the pipe or is killed."""
 
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the study's to handle
+    Thread(target=watch, daemon=True).start()
+
+
+def _load(experiments: Experiments) -> None:
     global _runner
-    Thread(target=end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     _runner = CellRunner(experiments)
 
 
