@@ -43,7 +43,8 @@ class _Manifest(BaseModel):
     commonest: _ClassId
     vocabularies: tuple[tuple[str, ...], ...]
     members: Annotated[list[_Member], Field(min_length=1)]
-    sharpness: _Positive
+    sharpness: Annotated[float, Field(ge=0.01, le=10)]
+    priors: tuple[_Positive, ...]
     novelty_reach: _Positive
 
 
@@ -70,6 +71,7 @@ def to_files(bundle: Bundle) -> dict[str, bytes]:
         "vocabularies": bundle.encoder.vocabularies,
         "members": members,
         "sharpness": bundle.sharpness,
+        "priors": bundle.priors,
         "novelty_reach": bundle.novelty.reach,
     }
     return {MANIFEST: json.dumps(manifest, indent=1).encode(), ARRAYS: data}
@@ -81,6 +83,7 @@ def from_files(files: Mapping[str, bytes]) -> Bundle:
     schema.check()
     ids, names = zip(*manifest.classes, strict=True)
     _require(len(set(ids)) == len(ids), "it lists a class twice")
+    _require(len(manifest.priors) == len(ids), "its priors do not fit its classes")
     encoder = _encoder(manifest, arrays)
     members = tuple(_member(at, member, arrays) for at, member in enumerate(manifest.members))
     for member in members:
@@ -94,7 +97,15 @@ def from_files(files: Mapping[str, bytes]) -> Bundle:
         manifest.novelty_reach,
     )
     return Bundle(
-        schema, ids, names, manifest.commonest, encoder, members, manifest.sharpness, novelty
+        schema,
+        ids,
+        names,
+        manifest.commonest,
+        encoder,
+        members,
+        manifest.sharpness,
+        novelty,
+        manifest.priors,
     )
 
 

@@ -40,7 +40,7 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """The members' weighted vote is raised to `sharpness` and normalised: that calibrates it.
+    """The members' weighted vote is raised to `sharpness`, multiplied by `priors` and normalised.
 
     `commonest` is the id of the class that most traffic belongs to.
     """
@@ -53,6 +53,7 @@ class Bundle:
     members: tuple[Member, ...]
     sharpness: float
     novelty: Novelty
+    priors: tuple[float, ...]
 
     def predict(self, flows: FlowBatch) -> Prediction:
         if len(flows) > _CHUNK:
@@ -60,7 +61,7 @@ class Bundle:
             return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
         columns = self.encoder.encode(flows)
         probabilities, labels = self._vote(columns)
-        return Prediction(probabilities, self.novelty.score(columns), labels)
+        return Prediction(probabilities, self.novelty.score(columns, probabilities), labels)
 
     def classify(self, flows: FlowBatch) -> NDArray[np.int64]:
         """Each flow's class id."""
@@ -89,12 +90,13 @@ class Bundle:
         if votes.size:
             for at, member in enumerate(self.members):
                 votes[at] = member.model.predict_proba(columns[: member.model.n_features].T)
-        answer: tuple[Matrix, NDArray[np.int32]] = _blend(votes, self._weights, self.sharpness)
+        answer: tuple[Matrix, NDArray[np.int32]] = _blend(votes, *self._factors, self.sharpness)
         return answer
 
     @cached_property
-    def _weights(self) -> Matrix:
-        return np.array([member.weight for member in self.members], np.float32)
+    def _factors(self) -> tuple[Matrix, Matrix]:
+        weights = [member.weight for member in self.members]
+        return np.array(weights, np.float32), np.array(self.priors, np.float32)
 
     @cached_property
     def _ids(self) -> NDArray[np.int64]:
@@ -107,8 +109,10 @@ def _chunks(flows: FlowBatch) -> list[FlowBatch]:
     return [flows.take(slice(at, at + _CHUNK)) for at in range(0, len(flows), _CHUNK)]
 
 
-@kernel(types.float32[:, :, ::1], types.float32[::1], types.float32)
-def _blend(votes: Matrix, weights: Matrix, sharpness: float) -> tuple[Matrix, NDArray[np.int32]]:
+@kernel(types.float32[:, :, ::1], types.float32[::1], types.float32[::1], types.float32)
+def _blend(
+    votes: Matrix, weights: Matrix, priors: Matrix, sharpness: float
+) -> tuple[Matrix, NDArray[np.int32]]:
     members, flows, classes = votes.shape
     blend = np.empty((flows, classes), np.float32)
     labels = np.zeros(flows, np.int32)
@@ -120,6 +124,7 @@ def _blend(votes: Matrix, weights: Matrix, sharpness: float) -> tuple[Matrix, ND
                 share += weights[member] * votes[member, flow, each]
             if sharpness != 1 and share > 0:
                 share = np.float32(share**sharpness)
+            share *= priors[each]
             blend[flow, each] = share
             total += share
             if share > blend[flow, labels[flow]]:

@@ -73,6 +73,7 @@ def rarity(bits: Bits, hashes: Tags, tallies: Scores) -> Scores:
 @kernel(
     given(types.int32, 2),
     given(types.int64, 2),
+    given(types.int64, 1),
     given(types.int32, 1),
     *[given(types.float32, 1)] * 2,
     *[given(types.boolean, 1)] * 3,
@@ -87,6 +88,7 @@ def rarity(bits: Bits, hashes: Tags, tallies: Scores) -> Scores:
 def admit(
     bits: Bits,
     hashes: Tags,
+    senders: Tags,
     labels: NDArray[np.int32],
     uncertainty: Scores,
     novelty: Scores,
@@ -104,7 +106,7 @@ def admit(
     """Takes flows from `start` until the slots are full. Returns where it stopped, and the rows
     that got a new slot. `bits` is (numbers, flows), and an empty array stands for "not known".
     """
-    keys, tags, counts = ledger[0], ledger[1], ledger[2]
+    keys, tags, counts, hosts = ledger[0], ledger[1], ledger[2], ledger[3]
     stop = min(bits.shape[1], start + 1024)
     flow_tags = np.zeros(stop - start, np.int64)
     for column in range(len(hashes)):
@@ -141,8 +143,10 @@ def admit(
                 if tags[flood] == tag and near(kept_bits[flood], bits[:, row]):
                     slot = flood
                     break
+        host = senders[row] if len(senders) else 0
         if slot >= 0:
             counts[slot] += 1
+            hosts[slot] |= host
             for lane in range(_LANES):
                 kept_scores[slot, lane] = max(kept_scores[slot, lane], scores[lane])
             continue
@@ -151,7 +155,7 @@ def admit(
             wanted |= scores[lane] > floors[lane]
         if wanted:
             slot = table[place] = state[SIZE]
-            keys[slot], tags[slot], counts[slot] = key, tag, 1
+            keys[slot], tags[slot], counts[slot], hosts[slot] = key, tag, 1, host
             for column in range(len(bits)):
                 kept_bits[slot, column] = bits[column, row]
             for lane in range(_LANES):

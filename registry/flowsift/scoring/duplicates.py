@@ -70,6 +70,7 @@ def merge_duplicates(
     numbers: NDArray[np.float32],
     tags: Tags,
     counts: NDArray[np.int64],
+    hosts: Tags,
     scores: NDArray[np.float32],
 ) -> Tags:
     """Moves each group's counts and best scores to one of its rows, in place. Returns those rows.
@@ -82,5 +83,6 @@ def merge_duplicates(
     leader = _leaders(bits, tags, np.lexsort((size, tags)))
     leads = leader == np.arange(len(leader))
     np.add.at(counts, leader[~leads], counts[~leads])
+    np.bitwise_or.at(hosts, leader[~leads], hosts[~leads])
     np.maximum.at(scores, leader[~leads], scores[~leads])
     return np.flatnonzero(leads)

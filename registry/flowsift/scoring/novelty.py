@@ -16,7 +16,8 @@ Matrix = NDArray[np.float32]
 class Novelty:
     """`prototypes` is (columns, prototypes), in the space `(encoded - origin) * weights`.
 
-    A flow as far from its nearest prototype as `reach` scores 0.5.
+    The distance counts up to five times as the model's own confidence falls, since a flow of a new
+    kind tends to split the vote. One that then comes to `reach` scores 0.5.
     """
 
     origin: Matrix
@@ -24,10 +25,10 @@ class Novelty:
     prototypes: Matrix
     reach: float
 
-    def score(self, columns: Matrix) -> Matrix:
+    def score(self, columns: Matrix, probabilities: Matrix) -> Matrix:
         """Encoded (columns, flows) -> (flows,) in [0, 1]."""
         arrays = self.origin, self.weights, self.prototypes, self._norms
-        scores: Matrix = _score(columns, *arrays, self.reach)
+        scores: Matrix = _score(columns, probabilities, *arrays, self.reach)
         return scores
 
     def cost(self) -> float:
@@ -42,9 +43,10 @@ class Novelty:
 _VECTOR, _MATRIX = given(types.float32, 1), given(types.float32, 2)
 
 
-@kernel(_MATRIX, _VECTOR, _VECTOR, _MATRIX, _VECTOR, types.float32, fastmath=True)
+@kernel(_MATRIX, _MATRIX, _VECTOR, _VECTOR, _MATRIX, _VECTOR, types.float32, fastmath=True)
 def _score(
     columns: Matrix,
+    probabilities: Matrix,
     origin: Matrix,
     weights: Matrix,
     prototypes: Matrix,
@@ -86,5 +88,9 @@ def _score(
         for each in range(count):
             least = min(least, bits[each])
         distance = np.sqrt(np.int32(max(least, 0)).view(np.float32))
+        top = np.float32(0)
+        for each in range(probabilities.shape[1]):
+            top = max(top, probabilities[flow, each])
+        distance *= 1 + 4 * np.sqrt(max(1 - top, 0))
         scores[flow] = distance / (distance + reach)
     return scores

@@ -23,10 +23,12 @@ class Pool:
     """`counts` is how many flows each row stands for, and `scores` is (rows, lanes).
 
     Of the flows `seen` since the last batch closed, `dropped` found no place in any lane.
+    `hosts` sketches who sent each row's flows: see `host_bits`.
     """
 
     flows: FlowBatch
     counts: NDArray[np.int64]
+    hosts: NDArray[np.int64]
     scores: NDArray[np.float32]
     seen: int = 0
     dropped: int = 0
@@ -40,19 +42,22 @@ class Pool:
         """Every flow, unmerged: what a shortlist without bounds would keep."""
         scores = np.full((len(flows), len(Lane)), OUT)
         scores[:, Lane.UNIFORM] = np.random.default_rng(seed).random(len(flows))
-        return Pool(flows, np.ones(len(flows), np.int64), scores, len(flows))
+        counts = np.ones(len(flows), np.int64)
+        return Pool(flows, counts, np.zeros_like(counts), scores, len(flows))
 
     @staticmethod
     def from_bytes(data: bytes) -> "Pool":
         arrays = safetensors.numpy.load(data)
         flows = flows_from_bytes(arrays["flows"].tobytes())
-        return Pool(flows, arrays["counts"], arrays["scores"], *arrays["totals"].tolist())
+        columns = arrays["counts"], arrays["hosts"], arrays["scores"]
+        return Pool(flows, *columns, *arrays["totals"].tolist())
 
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save(
             {
                 "flows": np.frombuffer(flows_to_bytes(self.flows), np.uint8),
                 "counts": np.ascontiguousarray(self.counts),
+                "hosts": np.ascontiguousarray(self.hosts),
                 "scores": np.ascontiguousarray(self.scores),
                 "totals": np.array([self.seen, self.dropped], np.int64),
             }
@@ -62,9 +67,8 @@ class Pool:
         return len(self.counts)
 
     def take(self, rows: Rows) -> "Pool":
-        return replace(
-            self, flows=self.flows.take(rows), counts=self.counts[rows], scores=self.scores[rows]
-        )
+        columns = self.counts[rows], self.hosts[rows], self.scores[rows]
+        return Pool(self.flows.take(rows), *columns, self.seen, self.dropped)
 
     def drawn(self) -> NDArray[np.intp]:
         """All rows, in the order in which a uniform draw from the traffic would meet them."""
@@ -89,17 +93,18 @@ def fold(pools: Sequence[Pool], rules: ShortlistRules, seed: int) -> Pool:
     """One or more pools as one, within the same bounds. `seed` breaks ties in a lane."""
     flows = FlowBatch.concat([pool.flows for pool in pools])
     counts = np.concatenate([pool.counts for pool in pools])
+    hosts = np.concatenate([pool.hosts for pool in pools])
     scores = np.concatenate([pool.scores for pool in pools])
     hashes = category_hashes(flows)
     tags = np.sum(hashes * np.arange(1, len(hashes) + 1)[:, None], axis=0)
     distinct = np.random.default_rng(seed).permutation(
-        merge_duplicates(flows.numbers, tags, counts, scores)
+        merge_duplicates(flows.numbers, tags, counts, hosts, scores)
     )
     kept = np.sort(distinct[best_in_lanes(scores[distinct], rules.lane_size)[0]])
     evicted = int(counts[distinct].sum() - counts[kept].sum())
     seen = sum(pool.seen for pool in pools)
     dropped = min(seen, evicted + sum(pool.dropped for pool in pools))
-    return Pool(flows, counts, scores, seen, dropped).take(kept)
+    return Pool(flows, counts, hosts, scores, seen, dropped).take(kept)
 
 
 def best_in_lanes(

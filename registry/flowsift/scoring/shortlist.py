@@ -12,6 +12,7 @@ from flowsift.flows.text import TextColumn
 from flowsift.scoring import admission, measures
 from flowsift.scoring.admission import SIZE, Scores
 from flowsift.scoring.duplicates import category_hashes, merge_duplicates
+from flowsift.scoring.hosts import host_bits
 from flowsift.scoring.pool import OUT, Pool, best_in_lanes
 from flowsift.scoring.rules import Lane, ShortlistRules
 
@@ -49,7 +50,7 @@ class Shortlist:
         slots = (len(Lane) + 2) * rules.lane_size
         self._state = np.array([0, np.random.default_rng(seed).integers(2**62)], np.int64)
         self._table = np.empty(1 << (2 * slots).bit_length(), np.int64)
-        self._ledger = np.empty((3, slots), np.int64)  # key, tag and count of each slot
+        self._ledger = np.empty((4, slots), np.int64)  # key, tag, count and hosts of each slot
         self._bits = np.empty((slots, len(schema.numbers)), np.int32)
         self._scores = np.empty((slots, len(Lane)), np.float32)
         self._tallies = np.zeros((len(schema.names), admission.RARITY_BINS + 1), np.float32)
@@ -66,7 +67,7 @@ class Shortlist:
     ) -> None:
         """With no benign class named, every class but the commonest counts as an attack."""
         bits = np.ascontiguousarray(flows.numbers.T).view(np.int32)
-        hashes = category_hashes(flows)
+        hashes, hosts = category_hashes(flows), host_bits(flows)
         labels, novelty, attacks, confident = _NO_LABELS, None, _NO_FLAGS, _NO_FLAGS
         if champion is None or prediction is None or uncertainty is None:
             champion, uncertainty = None, _NO_SCORES
@@ -80,7 +81,7 @@ class Shortlist:
         with self._lock:
             if novelty is None:
                 novelty = admission.rarity(bits, hashes, self._tallies)
-            verdicts = labels, uncertainty, novelty, attacks, disagree, confident
+            verdicts = hosts, labels, uncertainty, novelty, attacks, disagree, confident
             done = 0
             while done < len(flows):
                 kept = self._state, self._table, self._ledger, self._bits, self._scores
@@ -97,10 +98,10 @@ class Shortlist:
             self._evict()
             texts, seen, size = self._texts, self._seen, len(self._texts)
             numbers = self._bits[:size].view(np.float32).copy()
-            counts, scores = self._ledger[2, :size].copy(), self._scores[:size].copy()
+            (counts, hosts), scores = self._ledger[2:, :size].copy(), self._scores[:size].copy()
             self._clear()
         flows = _flows(self._schema, numbers, texts)
-        return Pool(flows, counts, scores, seen, seen - int(counts.sum()))
+        return Pool(flows, counts, hosts, scores, seen, seen - int(counts.sum()))
 
     def _shadow(
         self,
@@ -123,9 +124,9 @@ class Shortlist:
 
     def _evict(self) -> None:
         size = len(self._texts)
-        _, tags, counts = self._ledger[:, :size]
+        _, tags, counts, hosts = self._ledger[:, :size]
         scores = self._scores[:size]
-        rows = merge_duplicates(self._bits[:size].view(np.float32), tags, counts, scores)
+        rows = merge_duplicates(self._bits[:size].view(np.float32), tags, counts, hosts, scores)
         kept, self._floors = best_in_lanes(scores[rows], self._rules.lane_size)
         rows = rows[kept]
         rows = rows[np.argsort(-counts[rows], kind="stable")]

@@ -28,15 +28,6 @@ def nearest(points: Matrix, others: Matrix) -> tuple[Matrix, Ids]:
     return gaps, rows
 
 
-def farthest_first(points: Matrix, gaps: Matrix, count: int) -> Ids:
-    """Up to `count` points, each the farthest from all before. Updates `gaps` in place."""
-    chosen: list[int] = []
-    while len(chosen) < count and len(points) and gaps.max() > 0:
-        chosen.append(int(gaps.argmax()))
-        np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1), out=gaps)
-    return np.array(chosen, np.int64)
-
-
 def cover(points: Matrix, gaps: Matrix, weights: Floats, count: int) -> Ids:
     """Up to `count` points, each the one that most cuts the weighted sum of `gaps`.
 

@@ -27,7 +27,7 @@ from flowsift.learning.labels import Ids, Matrix
 
 Estimator = Any
 
-MAX_PROTOTYPES = 512
+MAX_PROTOTYPES = 256
 _FAMILIES = {
     "forest": {"decision_tree", "random_forest", "bagging", "extra_trees", "smooth_trees"},
     "boosting": {"gradient_boosting", "xgboost", "boosted_trees"},
@@ -87,7 +87,7 @@ LEARNERS: dict[str, Callable[[Recipe, Ids], Estimator]] = {
     "smooth_trees": lambda r, y: QuickExtraTrees(r.trees, _smooth_leaf(y), r.seed),
     "boosted_trees": _boosted_trees,
     "prototypes": lambda r, y: _scaled(
-        KNeighborsClassifier(min(3, len(y)), weights="distance", p=1, algorithm="brute")
+        KNeighborsClassifier(min(3, len(y)), weights="distance", algorithm="brute")
     ),
     "mlp": lambda r, y: _scaled(MLPClassifier((64, 32), max_iter=300, random_state=r.seed)),
 }

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from flowsift.bundle import Bundle
 from flowsift.flows.batch import FlowBatch
 from flowsift.learning.answers import choose_repeats
-from flowsift.learning.spread import spread
+from flowsift.learning.coverage import nearest
 from flowsift.learning.features import embed
 from flowsift.learning.gate import DUEL_SHARE, SHORTEST_DUEL
 from flowsift.learning.labels import BLIND, Floats, Ids, Knowledge, Reason
+from flowsift.learning.spread import spread
 from flowsift.learning.strategy import Query, run_strategy
 from flowsift.scoring import measures
+from flowsift.scoring.duplicates import alike
 from flowsift.scoring.pool import OUT, Pool
 from flowsift.scoring.rules import Lane
 from flowsift.settings.learning import LearningSettings
@@ -25,13 +27,30 @@ CARRIED = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Choices:
-    """`rows` index the pool, `counts` are the flows each stands for, `repeats` are flow ids."""
+    """`rows` index the pool, `counts` are the flows each stands for, `repeats` are flow ids.
+
+    `taken` are the rows that leave the pool: `rows`, and the near-duplicates counted with them.
+    """
 
     rows: Ids
     reasons: NDArray[np.str_]
     priorities: Floats
     counts: Ids
+    taken: Ids
     repeats: Ids = field(default_factory=lambda: np.empty(0, np.int64))
+
+
+def join_waiting(pool: Pool, waiting: FlowBatch) -> tuple[Pool, Ids]:
+    """The pool less the near-duplicates of waiting reviews, and the flows that each review gains.
+
+    So a flood that lasts for many batches stays one review, and its count grows.
+    """
+    if not len(pool) or not len(waiting):
+        return pool, np.zeros(len(waiting), np.int64)
+    review = nearest(*embed(pool.flows, waiting))[1]
+    joins = alike(pool.flows, waiting.take(review))
+    gained = np.bincount(review[joins], pool.counts[joins], len(waiting))
+    return pool.take(~joins), gained.astype(np.int64)
 
 
 def choose_reviews(
@@ -95,7 +114,7 @@ def pace(labels_left: int, batches_left: int, settings: LearningSettings) -> int
 
 
 def _choices(pool: Pool, rows: Ids, reason: Reason, priorities: Floats) -> Choices:
-    return Choices(rows, np.full(len(rows), reason.value), priorities, pool.counts[rows])
+    return Choices(rows, np.full(len(rows), reason.value), priorities, pool.counts[rows], rows)
 
 
 def _covering(
@@ -113,7 +132,14 @@ def _covering(
     picks = spread(pool, knowledge, waiting, newest, count - len(repeats), settings, rng)
     rows, reasons = np.array(picks.rows, np.int64), np.array(picks.reasons, np.str_)
     priorities = rerank(pool.flows.take(rows), reasons, knowledge, newest, settings)
-    return Choices(rows, reasons, priorities, np.array(picks.counts, np.int64), repeats)
+    return Choices(
+        rows,
+        reasons,
+        priorities,
+        np.array(picks.counts, np.int64),
+        np.flatnonzero(picks.taken),
+        repeats,
+    )
 
 
 def choose_pseudo_labels(

@@ -1,46 +1,55 @@
 """Coverage mode: shares a batch's reviews out between audits, doubt, alerts and the unknown."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flowsift.bundle import Bundle
 from flowsift.flows.batch import FlowBatch
 from flowsift.learning import coverage
 from flowsift.learning.features import embed
-from flowsift.learning.labels import Floats, Ids, Knowledge, Mask, Matrix, Reason
+from flowsift.learning.labels import Floats, Ids, Knowledge, Mask, Reason
 from flowsift.scoring import measures
 from flowsift.scoring.duplicates import alike
 from flowsift.scoring.pool import Pool
 from flowsift.settings.learning import LearningSettings
 
-POWER = 2
-CONTENDERS = 10
 DOUBTFUL = 0.2
-ATTACK_SHARE = 0.1
+"""The least uncertainty that is a reason to ask."""
+
+CONTRADICTED = 0.4
+"""The uncertainty of a verdict, however sure, that the nearest labelled flow contradicts."""
+
 RARE = 0.05
+"""Below this share of the traffic, alerts are needles, and the search turns to outliers."""
+
+SURVEY_SHARE, RARE_SURVEY_SHARE, ATTACK_SHARE = 0.5, 0.1, 0.1
+CONTENDERS = 30
+MOST_POINTS = 2_048
 
 
 class Spread:
-    """The reviews picked so far, and how far each pool row is from them and from all labels."""
+    """The reviews picked so far, and how far each pool row is from them and from all labels.
 
-    def __init__(self, pool: Pool, knowledge: Knowledge, waiting: FlowBatch) -> None:
+    `taken` marks them and their near-duplicates, and `neighbour` is the nearest label's class.
+    """
+
+    def __init__(self, pool: Pool, knowledge: Knowledge, waiting: FlowBatch, by_rank: bool) -> None:
         self.rows: list[int] = []
         self.reasons: list[str] = []
         self.counts: list[int] = []
-        self._pool = pool
+        self.taken = np.zeros(len(pool), np.bool_)
+        self._pool, self._flows = pool, pool.flows.without_context()
         asked = FlowBatch.concat([knowledge.answers.flows, waiting.without_context()])
-        self._points, known = embed(pool.flows, asked)
+        self._points, known = embed(self._flows, asked, by_rank=by_rank)
         self._gaps, nearest = coverage.nearest(self._points, known)
-        # An audit must be able to fall on any flow, even one much like a labelled one.
-        self._unasked = knowledge.is_new(pool.flows, waiting)
-        self._open = self._unasked.copy()
+        self.neighbour = np.append(knowledge.answers.classes, [-1] * (len(waiting) + 1))[nearest]
+        self._open = knowledge.is_new(self._flows, waiting)
         if len(asked):
-            self._open &= ~alike(pool.flows, asked.take(nearest))
+            self._open &= ~alike(self._flows, asked.take(nearest))
 
     def audit(self, count: int) -> None:
-        drawn = self._pool.drawn()[:count]
-        for row in drawn[
-            self._open[drawn] | (self._pool.counts[drawn] == 1) & self._unasked[drawn]
-        ]:
+        """A uniform draw. One that falls on a flow already asked about is not drawn again."""
+        for row in self._pool.drawn()[:count]:
             self._take(row, Reason.AUDIT)
 
     def farthest(self, count: int, reason: Reason, among: Mask | bool = True) -> None:
@@ -50,25 +59,23 @@ class Spread:
                 return
             self._take(int(gaps.argmax()), reason)
 
-    def cover(self, count: int, doubt: Floats) -> None:
-        rows = np.flatnonzero(self._open & (doubt >= DOUBTFUL))
-        rows = rows[np.argsort(-doubt[rows], kind="stable")[: min(CONTENDERS * count, 2048)]]
-        points, gaps = self._points[rows], self._gaps[rows]
-        for row in rows[coverage.cover(points, gaps, doubt[rows] ** POWER, count)]:
-            if self._open[row]:
-                self._take(row, Reason.UNCERTAIN)
+    def cover(self, count: int, rows: Ids, weights: Floats, reasons: NDArray[np.str_]) -> None:
+        """Those of `rows` that bring the most weight close to a label."""
+        rows = rows[self._open[rows]][:MOST_POINTS]
+        for row in rows[coverage.cover(self._points[rows], self._gaps[rows], weights[rows], count)]:
+            self._take(row, reasons[row])
 
-    def _take(self, row: int, reason: Reason) -> None:
-        flows = self._pool.flows.without_context()
-        distance: Matrix = np.linalg.norm(self._points - self._points[row], axis=1)
-        np.minimum(self._gaps, distance, out=self._gaps)
+    def _take(self, row: int, reason: str) -> None:
+        if not self._open[row]:
+            return
+        distance = np.linalg.norm(self._points - self._points[row], axis=1)
         close = np.flatnonzero(self._open & (distance <= self._gaps))
-        twins = np.union1d(
-            close[alike(flows.take(close), flows.take(np.full(len(close), row)))], row
-        )
-        self._open[twins] = False
+        np.minimum(self._gaps, distance, out=self._gaps)
+        same = alike(self._flows.take(close), self._flows.take(np.full(len(close), row)))
+        twins = np.append(close[same & (close != row)], row)
+        self._open[twins], self.taken[twins] = False, True
         self.rows.append(row)
-        self.reasons.append(reason.value)
+        self.reasons.append(str(reason))
         self.counts.append(int(self._pool.counts[twins].sum()))
 
 
@@ -81,20 +88,40 @@ def spread(
     settings: LearningSettings,
     rng: np.random.Generator,
 ) -> Spread:
-    """What doubt does not need goes to the flows that are farthest from every labelled one."""
+    """What the other reasons do not need goes to the flows farthest from every labelled one."""
 
     def part(share: float) -> int:
         return min(int(share * count + rng.random()), count - len(picks.rows))
 
-    picks = Spread(pool, knowledge, waiting)
-    if newest:
-        picks.audit(part(settings.audit_share))
-        prediction = newest.predict(pool.flows)
-        said: Ids = np.take(newest.class_ids, prediction.labels)
-        alerts = ~np.isin(said, list(knowledge.benign or {newest.commonest}))
-        novel = part(settings.novel_share)
-        doubt = measures.uncertainty(settings.measure, prediction.probabilities)
-        picks.cover(count - len(picks.rows) - novel, doubt.astype(np.float64))
+    if newest is None:
+        picks = Spread(pool, knowledge, waiting, by_rank=False)
+        picks.farthest(count, Reason.NOVEL)
+        return picks
+    prediction = newest.predict(pool.flows)
+    said = np.take(newest.class_ids, prediction.labels)
+    alerts = ~np.isin(said, list(knowledge.benign or {newest.commonest}))
+    rare = pool.counts[alerts].sum() < RARE * pool.counts.sum()
+    picks = Spread(pool, knowledge, waiting, by_rank=not rare)
+    own = measures.uncertainty(settings.measure, prediction.probabilities).astype(np.float64)
+    doubt = np.maximum(own, CONTRADICTED * ((picks.neighbour != said) & (picks.neighbour >= 0)))
+    reasons = np.select(
+        [own >= DOUBTFUL, doubt >= DOUBTFUL],
+        [Reason.UNCERTAIN.value, Reason.DISAGREE.value],
+        Reason.NOVEL.value,
+    )
+
+    picks.audit(part(settings.audit_share))
+    novel, survey = part(settings.novel_share), part(RARE_SURVEY_SHARE if rare else SURVEY_SHARE)
+    unsure = max(count - len(picks.rows) - novel - survey, 0)
+    contenders = np.argsort(-doubt, kind="stable")[
+        : min(CONTENDERS * unsure, (doubt >= DOUBTFUL).sum())
+    ]
+    picks.cover(unsure, contenders, doubt**2, reasons)
+    # A dense region that the model is wrongly sure of shows only to a survey of the traffic itself.
+    survey = max(min(survey, count - len(picks.rows) - novel), 0)
+    mass = np.minimum(pool.counts, 3) * (doubt + 0.01)
+    picks.cover(survey, pool.drawn()[: MOST_POINTS // 2], mass, reasons)
+    if rare:
         picks.farthest(part(ATTACK_SHARE), Reason.ATTACK, alerts)
     picks.farthest(count - len(picks.rows), Reason.NOVEL)
     return picks

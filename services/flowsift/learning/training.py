@@ -8,11 +8,14 @@ import numpy as np
 from flowsift.bundle.model import Bundle, Member
 from flowsift.engine import compile_estimator
 from flowsift.flows.errors import Conflict
-from flowsift.learning import blend, coverage, ensemble, features, metrics
+from flowsift.learning import blend, ensemble, features, metrics
 from flowsift.learning.answers import settle
+from flowsift.learning.calibration import calibrate
 from flowsift.learning.ensemble import Table
 from flowsift.learning.labels import Floats, Ids, Knowledge, Labels, Reason
 from flowsift.learning.learners import Recipe
+from flowsift.learning.prototypes import fit_novelty
+from flowsift.learning.ratios import with_ratios
 from flowsift.scoring.pool import Pool
 from flowsift.settings.learning import LearningSettings
 
@@ -43,7 +46,7 @@ def train_candidate(
     folds = ensemble.deal_folds(rows.fingerprints, targets, answered, seed)
     sample = ensemble.scoring_sample(targets, folds, seed)
     if settings.log_features:
-        encoder = features.with_ratios(encoder, rows.flows.take(sample), targets[sample], seed)
+        encoder = with_ratios(encoder, rows.flows.take(sample), targets[sample], seed)
     table = Table(encoder.encode(rows.flows).T, targets, folds)
     recipe = Recipe(seed, settings.trees, settings.top_features)
 
@@ -51,36 +54,26 @@ def train_candidate(
     votes = _votes(table, sample, recipe, settings)
     scores = {name: metrics.scores(targets[scored], v.argmax(axis=1)) for name, v in votes.items()}
     weights = _weights(votes, scores, targets[scored], settings)
-    fitted = dict(ensemble.fit_all(weights, recipe, table, settings.smote))
     plain = table.features[answered, : encoder.plain_width]
-    bundle = Bundle(
-        rows.flows.schema,
-        tuple(class_ids.tolist()),
-        tuple(knowledge.classes[class_id] for class_id in class_ids.tolist()),
-        int(class_ids[np.bincount(targets).argmax()]),
-        encoder,
-        tuple(Member(name, weights[name], compile_estimator(fitted[name])) for name in weights),
-        1.0,
-        features.fit_novelty(encoder, plain, settings.prototypes, seed),
-    )
+    novelty = fit_novelty(encoder, plain, settings.prototypes, seed)
     if settings.ensemble == "weighted":
-        vote = sum(member.weight * votes[member.name] for member in bundle.members)
-        mass = np.ones(len(scored))
-        if pool is not None and len(pool) and len(scored):
-            traffic = pool.sample()
-            said = bundle.classify(traffic.flows)
-            bundle = replace(bundle, commonest=int(np.bincount(said, traffic.counts).argmax()))
-            near = coverage.nearest(*features.embed(traffic.flows, rows.flows.take(scored)))[1]
-            mass = np.bincount(near, traffic.counts, len(scored))
-            mass = MIX * mass * len(scored) / mass.sum() + 1 - MIX
-        bundle = replace(bundle, sharpness=blend.sharpness(vote, targets[scored], mass))
-    parameters = {"seed": seed, "ensemble": settings.ensemble, "cost_us": round(bundle.cost(), 3)}
-    return Candidate(
-        bundle, {m.name: m.weight for m in bundle.members}, scores, parameters, len(rows)
+        room = settings.cost_budget - encoder.cost() - novelty.cost()
+        members = blend.fit_within(room, weights, recipe, table, settings.smote)
+    else:
+        fitted = ensemble.fit_all(weights, recipe, table, settings.smote)
+        members = tuple(Member(name, weights[name], compile_estimator(e)) for name, e in fitted)
+    ids = tuple(class_ids.tolist())
+    names, commonest = (
+        tuple(knowledge.classes[key] for key in ids),
+        ids[np.bincount(targets).argmax()],
     )
-
-
-MIX = 0.0
+    even = (1.0,) * len(ids)
+    bundle = Bundle(rows.flows.schema, ids, names, commonest, encoder, members, 1.0, novelty, even)
+    if settings.ensemble == "weighted":
+        vote = np.sum([member.weight * votes[member.name] for member in members], axis=0)
+        bundle = calibrate(bundle, rows, scored, vote, pool)
+    parameters = {"seed": seed, "sharpness": bundle.sharpness, "cost_us": round(bundle.cost(), 3)}
+    return Candidate(bundle, {m.name: m.weight for m in members}, scores, parameters, len(rows))
 
 
 def _votes(

@@ -60,7 +60,7 @@ class LearningSettings(BaseModel):
         0.05, ge=0, le=1, description="Share of reviews drawn uniformly, in coverage mode."
     )
     novel_share: float = Field(
-        0.15, ge=0, le=1, description="Least share of reviews for flows unlike any labelled one."
+        0.05, ge=0, le=1, description="Least share of reviews for flows unlike any labelled one."
     )
     repeat_share: float = Field(
         0.1, ge=0, le=1, description="Largest share of reviews that ask about a flow again."
@@ -105,7 +105,7 @@ class LearningSettings(BaseModel):
     )
     smote: bool = Field(False, description="Balance the classes of each training fold with SMOTE.")
     prototypes: int = Field(
-        256, ge=0, le=4_096, description="Labelled flows that novelty is measured against."
+        48, ge=0, le=4_096, description="Cluster centres that novelty is measured against."
     )
     cost_budget: float = Field(
         2.0, gt=0, description="Microseconds a flow that a weighted ensemble aims to stay under."

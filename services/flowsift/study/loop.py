@@ -174,6 +174,7 @@ class _Loop:
             settings = settings.model_copy(update={"batch_labels": paced})
         elif self.time:
             settings = settings.model_copy(update={"batch_labels": self.time.capacity})
+        self.pool = selection.join_waiting(self.pool, self.waiting)[0]
         choices = selection.choose_reviews(
             self.pool, self.knowledge, self.waiting, newest, limit, settings, self._draw()
         )
@@ -183,7 +184,7 @@ class _Loop:
             self._ask(chosen, choices.reasons)
         else:
             self._queue(chosen, choices.reasons, self.time, number)
-        return choices.rows
+        return choices.taken
 
     def _queue(
         self, chosen: FlowBatch, reasons: NDArray[np.str_], time: TimeBudget, number: int
