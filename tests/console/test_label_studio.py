@@ -135,6 +135,7 @@ def test_a_real_project_is_filled_and_its_annotations_come_back(deployment, trai
     given, waiting = tasks(), {review.id: review for review in gateway.reviews(trained)}
     alias = {each.name: f"class-{each.id}" for each in gateway.model(trained).classes}
     assert len(given) == 15
+    assert studio.call("GET", f"/projects/{project}/")["model_version"] == "flowsift"
     for key, task in given.items():
         hint = waiting[key].suggestion
         said = [(each["result"], each["score"]) for each in task["predictions"]]

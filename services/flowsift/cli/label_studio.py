@@ -1,15 +1,9 @@
 """`label-studio`."""
 
-from itertools import count
-
 import click
 
 from flowsift.cli.connection import Connection, connection_options, model_option
 from flowsift.cli.services import stop_signal
-from flowsift.flows.errors import Unavailable
-
-TURN_SECONDS = 5
-RENEW_TURNS, CATCH_UP_TURNS = 6, 60
 
 
 @click.command("label-studio")
@@ -44,25 +38,9 @@ def label_studio(
     studio, gateway, stop = LabelStudio(url, key), connection.gateway(), stop_signal()
     # Label Studio takes titles of up to 50 characters.
     title = title or f"flowsift: {model}"[:50]
-    project = open_project(studio, gateway, model, title, public_url or gateway.url, _say)
-    click.echo(f"{studio.url}/projects/{project.id}")
-    sync, behind = Sync(studio, project, model, tasks, _say), False
-    catch_up_turns = CATCH_UP_TURNS if project.has_webhook else RENEW_TURNS
-    for turn in count():
-        try:
-            if (behind or turn % catch_up_turns == 0) and (fetched := sync.catch_up()):
-                _say(f"changes fetched: {fetched}")
-            if added := sync.fill(renew=behind or turn % RENEW_TURNS == 0):
-                _say(f"tasks added: {added}")
-            behind = False
-        except Unavailable as error:
-            if once:
-                raise
-            if not behind:
-                _say(f"{error}. Trying again every {TURN_SECONDS} s")
-            behind = True
-        if once or stop.wait(TURN_SECONDS):
-            return
+    with open_project(studio, gateway, model, title, public_url or gateway.url, _say) as project:
+        click.echo(f"{studio.url}/projects/{project.id}")
+        Sync(studio, project, model, tasks, _say).run(stop, once)
 
 
 def _say(text: str) -> None:

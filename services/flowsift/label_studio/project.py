@@ -1,7 +1,7 @@
 """Finds or creates a model's project, and points its webhook at the gateway."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from flowsift.client import GatewayClient
@@ -24,6 +24,7 @@ class Project:
     has_webhook: bool
 
 
+@contextmanager
 def open_project(
     studio: LabelStudio,
     gateway: GatewayClient,
@@ -31,7 +32,7 @@ def open_project(
     title: str,
     public_url: str,
     say: Callable[[str], None],
-) -> Project:
+) -> Iterator[Project]:
     project = _find_or_create(studio, gateway, model, title)
     ending = f"/api/v1{path(model, 'label-studio')}"
     hooks = studio.call("GET", "/webhooks/", project=project)
@@ -45,6 +46,7 @@ def open_project(
         "actions": ACTIONS,
         "is_active": True,
     }
+    has_webhook = True
     try:
         if hook:
             studio.call("PATCH", f"/webhooks/{hook['id']}/", wanted)
@@ -52,8 +54,13 @@ def open_project(
             studio.call("POST", "/webhooks/", wanted | {"project": project})
     except (BadInput, Forbidden) as error:
         say(f"{error}\nWithout a webhook, this command fetches the annotations, a little later.")
-        return Project(project, analyst, has_webhook=False)
-    return Project(project, analyst, has_webhook=True)
+        has_webhook = False
+    try:
+        yield Project(project, analyst, has_webhook)
+    finally:
+        # A token that no webhook carries is of no further use.
+        if not has_webhook and analyst.token not in (gateway.token, given):
+            gateway.revoke_token(analyst.call(Token, "GET", "/me").id)
 
 
 def _find_or_create(studio: LabelStudio, gateway: GatewayClient, model: str, title: str) -> int:

@@ -1,25 +1,28 @@
-"""One turn of keeping a project filled, and of fetching what its webhook missed."""
+"""Keeps a project filled, and fetches what its webhook missed."""
 
 import json
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import count
 from typing import Any
 
 from flowsift.client.gateway import path
 from flowsift.client.label_studio import REVIEW, Outcome, Taken
-from flowsift.flows.errors import Conflict, NotFound
+from flowsift.flows.errors import Conflict, NotFound, Unavailable
 from flowsift.label_studio import tasks
 from flowsift.label_studio.api import LabelStudio
 from flowsift.label_studio.project import Project
 
+TURN_SECONDS, RENEW_TURNS, CATCH_UP_TURNS = 5, 6, 60
 LEASE_SECONDS = 900
 MAX_OPEN = 1_000
 _UNTOUCHED = {
     "conjunction": "and",
     "items": [
-        {"filter": f"filter:tasks:{count}", "operator": "equal", "type": "Number", "value": 0}
-        for count in ("total_annotations", "cancelled_annotations")
+        {"filter": f"filter:tasks:{column}", "operator": "equal", "type": "Number", "value": 0}
+        for column in ("total_annotations", "cancelled_annotations")
     ],
 }
 
@@ -31,6 +34,25 @@ class Sync:
     model: str
     size: int
     say: Callable[[str], None]
+
+    def run(self, stop: threading.Event, once: bool) -> None:
+        """Waits out an outage of either side, unless it is to run only once."""
+        catch_up_turns, behind = CATCH_UP_TURNS if self.project.has_webhook else RENEW_TURNS, False
+        for turn in count():
+            try:
+                if (behind or turn % catch_up_turns == 0) and (fetched := self.catch_up()):
+                    self.say(f"changes fetched: {fetched}")
+                if added := self.fill(renew=behind or turn % RENEW_TURNS == 0):
+                    self.say(f"tasks added: {added}")
+                behind = False
+            except Unavailable as error:
+                if once:
+                    raise
+                if not behind:
+                    self.say(f"{error}. Trying again every {TURN_SECONDS} s")
+                behind = True
+            if once or stop.wait(TURN_SECONDS):
+                return
 
     def fill(self, renew: bool) -> int:
         """Tops the project up to `size` open tasks. Returns how many it added."""
@@ -45,11 +67,16 @@ class Sync:
         if fresh or renew:
             classes = gateway.model(self.model).classes
             new = [tasks.task(review, classes) for review in fresh]
-            old = self.studio.call("GET", f"/projects/{key}/")["label_config"]
+            project = self.studio.call("GET", f"/projects/{key}/")
+            old = project["label_config"]
             if (config := tasks.config(classes, old)) != old:
                 self.studio.call("PATCH", f"/projects/{key}/", {"label_config": config})
             if new:
                 self.studio.call("POST", f"/projects/{key}/import", new)
+            # Label Studio takes a version's name only once it has a prediction by it.
+            if not project["model_version"] and any(task["predictions"] for task in new):
+                shown = {"model_version": tasks.MODEL_VERSION}
+                self.studio.call("PATCH", f"/projects/{key}/", shown)
         return len(fresh)
 
     def catch_up(self) -> int:

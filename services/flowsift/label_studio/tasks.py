@@ -7,6 +7,9 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostr
 from flowsift.client.label_studio import CLASS, NOTE, REVIEW
 from flowsift.client.resources import Class, Review
 
+MODEL_VERSION = "flowsift"
+"""Label Studio shows only the predictions of the one version that a project names."""
+
 
 def config(classes: Sequence[Class], earlier: str | None = None) -> str:
     """Choices of the earlier config stay: Label Studio will not drop one that has been used."""
@@ -30,13 +33,14 @@ def config(classes: Sequence[Class], earlier: str | None = None) -> str:
 
 def task(review: Review, classes: Sequence[Class]) -> dict[str, Any]:
     """A blind review has no suggestion, and so no prediction."""
-    flow, ends = review.flow, review.flow.endpoints
+    flow, ends, hint = review.flow, review.flow.endpoints, review.suggestion
     source = ":".join(filter(None, [ends.source or "?", ends.source_port]))
     destination = ":".join(filter(None, [ends.destination or "?", ends.destination_port]))
     data = {
         REVIEW: review.id,
         "flow": f"{source} → {destination}" if ends.source else f"Flow {flow.id}",
-        "why": f"Chosen as: {review.reason}. Flows that it stands for: {review.count:,}.",
+        "why": f"Chosen as: {review.reason}. Flows that it stands for: {review.count:,}."
+        + (f" Suggested: {hint.label}, {hint.probabilities[hint.label]:.0%}." if hint else ""),
         "values": {
             name: "missing" if value is None else value
             for name, value in {**flow.context, **flow.features}.items()
@@ -44,7 +48,7 @@ def task(review: Review, classes: Sequence[Class]) -> dict[str, Any]:
     }
     predictions = [
         {
-            "model_version": f"version {hint.version}",
+            "model_version": MODEL_VERSION,
             "score": hint.probabilities[hint.label],
             "result": [
                 {"from_name": CLASS, "to_name": "why", "type": "choices"}
@@ -52,7 +56,7 @@ def task(review: Review, classes: Sequence[Class]) -> dict[str, Any]:
             ],
         }
         for each in classes
-        if (hint := review.suggestion) and hint.label == each.name
+        if hint and hint.label == each.name
     ]
     return {"data": data, "predictions": predictions}
 

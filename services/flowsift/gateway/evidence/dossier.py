@@ -103,7 +103,9 @@ def _shares(bundle: "Bundle", flow: FlowBatch, names: Mapping[int, str]) -> dict
 def _votes(bundle: "Bundle", flow: FlowBatch, names: Mapping[int, str]) -> list[api.Vote]:
     votes, total = [], sum(member.weight for member in bundle.members)
     for member in bundle.members:
-        alone = replace(bundle, members=(member,), sharpness=1.0)
+        alone = replace(
+            bundle, members=(member,), sharpness=1.0, priors=(1.0,) * len(bundle.priors)
+        )
         label, share = next(iter(_shares(alone, flow, names).items()))
         weight = member.weight / total
         votes.append(api.Vote(member=member.name, weight=weight, label=label, probability=share))

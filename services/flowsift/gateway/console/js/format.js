@@ -2,10 +2,15 @@
 
 const WHOLE = new Intl.NumberFormat("en");
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const EXACT = new Intl.NumberFormat("en", { maximumSignificantDigits: 7, useGrouping: false });
-// Up to here a number may be a port, which nobody writes with a comma.
-const GROUPED_FROM = 65_536;
-const SPANS = [[86_400, "d"], [3_600, "h"], [60, "min"], [1, "s"]];
+const EXACT = new Intl.NumberFormat("en", { maximumSignificantDigits: 7 });
+// Nobody writes a port with a comma, or as 8.44K.
+const PORT = /port$|(^|[._])[sd]?p$/i;
+const SPANS = [
+  [86_400, "d"],
+  [3_600, "h"],
+  [60, "min"],
+  [1, "s"],
+];
 
 export const REASONS = new Map([
   ["uncertain", "The model is unsure of it"],
@@ -28,15 +33,16 @@ export const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 export const spaced = (key) => key.replaceAll("_", " ");
 
-export function short(number) {
+export function short(number, name = "") {
+  if (PORT.test(name)) return String(number);
   const size = Math.abs(number);
   if (size && (size < 1e-4 || size >= 1e15)) return number.toExponential(1);
-  return size >= 1_000 && size < GROUPED_FROM ? String(Math.round(number)) : SHORT.format(number);
+  return SHORT.format(number);
 }
 
-export function value(feature) {
+export function value(feature, name) {
   if (typeof feature !== "number") return feature ?? "missing";
-  return (Math.abs(feature) < GROUPED_FROM ? EXACT : WHOLE).format(feature);
+  return PORT.test(name) ? String(feature) : EXACT.format(feature);
 }
 
 /** Never rounds to 0% or 100% what is not. */

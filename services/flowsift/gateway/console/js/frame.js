@@ -22,15 +22,25 @@ export class Frame {
     Object.assign(this, { outbox, pages });
     this.#addModels(models);
     this.#picker.onchange = () => (location.hash = `#/${this.#picker.value}/${this.page}`);
-    this.element = h("div",
-      h("header",
+    this.element = h(
+      "div",
+      h(
+        "header",
         h("button.skip-link", { onclick: () => this.#main.focus() }, "Skip to the page"),
-        h("div.top", brand(), this.#picker, this.#nav, this.#health,
+        h(
+          "div.top",
+          brand(),
+          this.#picker,
+          this.#nav,
+          this.#health,
           h("span.muted.clip.who", { title: `Role: ${me.role}` }, me.name),
           h("button.quiet", { onclick: switchTheme }, "Theme"),
-          h("button.quiet", { onclick: () => this.#signOut() }, "Sign out")),
-        this.#troubles),
-      this.#main);
+          h("button.quiet", { onclick: () => this.#signOut() }, "Sign out"),
+        ),
+        this.#troubles,
+      ),
+      this.#main,
+    );
     outbox.addEventListener("change", () => this.#showTroubles());
     outbox.addEventListener("recovered", () => {
       notify("The connection is back, and your answers are sent.");
@@ -47,8 +57,12 @@ export class Frame {
     this.#picker.hidden = !scope.name;
     this.#main.setAttribute("aria-busy", "true");
     document.title = scope.name ? `${titled(page)} · ${scope.name} · flowsift` : "flowsift";
-    fill(this.#nav, (scope.name ? this.pages : []).map((each) =>
-      h("a", { href: scope.link(each), "aria-current": each === page && "page" }, titled(each))));
+    fill(
+      this.#nav,
+      (scope.name ? this.pages : []).map((each) =>
+        h("a", { href: scope.link(each), "aria-current": each === page && "page" }, titled(each)),
+      ),
+    );
   }
 
   show(content) {
@@ -64,7 +78,9 @@ export class Frame {
 
   #addModels(names) {
     const listed = new Set([...this.#picker.options].map((option) => option.value));
-    this.#picker.append(...names.filter((name) => !listed.has(name)).map((name) => h("option", name)));
+    this.#picker.append(
+      ...names.filter((name) => !listed.has(name)).map((name) => h("option", name)),
+    );
   }
 
   async #checkHealth() {
@@ -78,14 +94,24 @@ export class Frame {
 
   #showTroubles() {
     const { outbox } = this;
-    const banners = outbox.entries.filter((entry) => entry.refused).map((entry) =>
-      h("p.banner", h("span.grow", `Not stored: ${entry.what}. ${sentence(entry.refused)}`),
-        h("button", { onclick: () => outbox.retry(entry) }, "Try again"),
-        h("button", { onclick: () => outbox.discard(entry) }, "Discard")));
+    const banners = outbox.entries
+      .filter((entry) => entry.refused)
+      .map((entry) =>
+        h(
+          "p.banner",
+          h("span.grow", `Not stored: ${entry.what}. ${sentence(entry.refused)}`),
+          h("button", { onclick: () => outbox.retry(entry) }, "Try again"),
+          h("button", { onclick: () => outbox.discard(entry) }, "Discard"),
+        ),
+      );
     if (outbox.trouble) {
       const kept = plural(outbox.pending.length, "answer");
-      banners.unshift(h("p.banner",
-        `${sentence(outbox.trouble)} This browser keeps ${kept} to send once it is back.`));
+      banners.unshift(
+        h(
+          "p.banner",
+          `${sentence(outbox.trouble)} This browser keeps ${kept} to send once it is back.`,
+        ),
+      );
     }
     const changed = banners.map((each) => each.textContent).join("") !== this.#troubles.textContent;
     if (changed) fill(this.#troubles, banners);

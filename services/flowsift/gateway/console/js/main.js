@@ -66,6 +66,9 @@ async function render(scope, page) {
   } catch (error) {
     if (error.status === undefined) reportError(error);
     const again = h("button", { onclick: () => location.reload() }, "Try again");
-    return [h("h1.unseen", "Error"), empty("This page cannot be shown", sentence(error.message), h("p", again))];
+    return [
+      h("h1.unseen", "Error"),
+      empty("This page cannot be shown", sentence(error.message), h("p", again)),
+    ];
   }
 }

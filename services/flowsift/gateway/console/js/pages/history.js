@@ -10,7 +10,12 @@ import { notify } from "../parts/notices.js";
 import { pager } from "../parts/search.js";
 
 const PAGE_SIZE = 15;
-const MOVES = { gate: "won at the gate", promote: "promoted", rollback: "rolled back", outside: "moved in MLflow" };
+const MOVES = {
+  gate: "won at the gate",
+  promote: "promoted",
+  rollback: "rolled back",
+  outside: "moved in MLflow",
+};
 
 export default async function history(scope) {
   const [versions, moves, all] = await Promise.all([
@@ -19,40 +24,94 @@ export default async function history(scope) {
     get("/status"),
   ]);
   const status = all.models.find((model) => model.name === scope.name);
-  const shown = versions.items.find((each) => each.version === Number(scope.parameters.version)) ?? versions.items[0];
-  const state = ({ items: [newest] }, { champion, paused }) => `${newest?.version} ${newest?.reason} ${champion} ${paused}`;
+  const shown =
+    versions.items.find((each) => each.version === Number(scope.parameters.version)) ??
+    versions.items[0];
+  const state = ({ items: [newest] }, { champion, paused }) =>
+    `${newest?.version} ${newest?.reason} ${champion} ${paused}`;
   scope.every(3, async () => {
-    const fresh = await Promise.all([scope.get("/versions", { limit: 1, after: scope.parameters.after }), scope.get("/status")]);
-    if (state(...fresh) !== state(versions, status) && !document.querySelector("dialog")) scope.reload();
+    const fresh = await Promise.all([
+      scope.get("/versions", { limit: 1, after: scope.parameters.after }),
+      scope.get("/status"),
+    ]);
+    if (state(...fresh) !== state(versions, status) && !document.querySelector("dialog"))
+      scope.reload();
   });
-  const link = ({ version }) => h("a", {
-    id: `version-${version}`, href: scope.link("history", { ...scope.parameters, version }),
-    "aria-current": version === shown.version && "true",
-  }, `v${version}`);
-  const promote = scope.isOps && shown && !shown.champion && confirmed(scope, "Promote", "/promote", { version: shown.version },
-    `Version ${shown.version} then serves all traffic, whatever the gate said.`);
-  return h("div.stack",
+  const link = ({ version }) =>
+    h(
+      "a",
+      {
+        id: `version-${version}`,
+        href: scope.link("history", { ...scope.parameters, version }),
+        "aria-current": version === shown.version && "true",
+      },
+      `v${version}`,
+    );
+  const promote =
+    scope.isOps &&
+    shown &&
+    !shown.champion &&
+    confirmed(
+      scope,
+      "Promote",
+      "/promote",
+      { version: shown.version },
+      `Version ${shown.version} then serves all traffic, whatever the gate said.`,
+    );
+  return h(
+    "div.stack",
     heading("Deployment history", scope.isOps && controls(scope, status)),
-    status.paused && h("p.banner", `Automatic promotion is off, so winners wait for ops. ${sentence(status.paused)}`),
+    status.paused &&
+      h(
+        "p.banner",
+        `Automatic promotion is off, so winners wait for ops. ${sentence(status.paused)}`,
+      ),
     !shown
-      ? empty("No candidate yet", "A round starts by itself once two classes have labels. To start from labelled flows:",
-        command(`flowsift import FILE --model ${scope.name}\nflowsift train --model ${scope.name}`))
-      : h("div.split",
-        h("div.stack",
-          panel("Candidates", null, table("Candidates", [
-            ["Version", link],
-            ["Outcome", outcome],
-            ["Labels", (each) => whole(each.labels), "number"],
-            ["Accuracy", (each) => percent(each.accuracy, 1), "number"],
-          ], versions.items)),
-          (versions.next || scope.parameters.after) && pager(scope, "history", versions.next),
-          moves.items.length > 0 && panel("Changes of champion", null, table("Changes of champion", [
-            ["To", (move) => (move.version ? `v${move.version}` : "none")],
-            ["How", (move) => MOVES[move.kind]],
-            ["By", (move) => h("bdi", move.actor)],
-            ["When", (move) => ago(move.at), "number"],
-          ], moves.items))),
-        candidate(scope, shown, scope.isOps && all.mlflow, promote)));
+      ? empty(
+          "No candidate yet",
+          "A round starts by itself once two classes have labels. To start from labelled flows:",
+          command(
+            `flowsift import FILE --model ${scope.name}\nflowsift train --model ${scope.name}`,
+          ),
+        )
+      : h(
+          "div.split",
+          h(
+            "div.stack",
+            panel(
+              "Candidates",
+              null,
+              table(
+                "Candidates",
+                [
+                  ["Version", link],
+                  ["Outcome", outcome],
+                  ["Labels", (each) => whole(each.labels), "number"],
+                  ["Accuracy", (each) => percent(each.accuracy, 1), "number"],
+                ],
+                versions.items,
+              ),
+            ),
+            (versions.next || scope.parameters.after) && pager(scope, "history", versions.next),
+            moves.items.length > 0 &&
+              panel(
+                "Changes of champion",
+                null,
+                table(
+                  "Changes of champion",
+                  [
+                    ["To", (move) => (move.version ? `v${move.version}` : "none")],
+                    ["How", (move) => MOVES[move.kind]],
+                    ["By", (move) => h("bdi", move.actor)],
+                    ["When", (move) => ago(move.at), "number"],
+                  ],
+                  moves.items,
+                ),
+              ),
+          ),
+          candidate(scope, shown, scope.isOps && all.mlflow, promote),
+        ),
+  );
 }
 
 function controls(scope, status) {
@@ -68,9 +127,19 @@ function controls(scope, status) {
   };
   return [
     button("Train now", train, { id: "train" }),
-    button(status.paused ? "Resume promotion" : "Pause promotion", () => post(status.paused ? "/resume" : "/pause"), { id: "pause" }),
-    status.champion && confirmed(scope, "Roll back", "/rollback", {},
-      `The champion before version ${status.champion} serves again, and automatic promotion pauses until you resume it.`),
+    button(
+      status.paused ? "Resume promotion" : "Pause promotion",
+      () => post(status.paused ? "/resume" : "/pause"),
+      { id: "pause" },
+    ),
+    status.champion &&
+      confirmed(
+        scope,
+        "Roll back",
+        "/rollback",
+        {},
+        `The champion before version ${status.champion} serves again, and automatic promotion pauses until you resume it.`,
+      ),
   ];
 }
 
@@ -80,5 +149,7 @@ function confirmed(scope, action, path, body, consequence) {
     notify(`Version ${move.version} is the champion.`);
     scope.reload();
   };
-  return button(`${action}…`, () => dialog({ title: `${action}?`, action, act }, muted(consequence)));
+  return button(`${action}…`, () =>
+    dialog({ title: `${action}?`, action, act }, muted(consequence)),
+  );
 }

@@ -22,11 +22,17 @@ export default async function overview(scope) {
 
 function content(scope, { queue, progress, analysts }, all) {
   const status = all.models.find((model) => model.name === scope.name);
-  const outages = Object.entries(all.services).flatMap(([name, { problems }]) => problems.map((text) => `${name}: ${text}`));
-  const silent = status.probes.filter((probe) => probe.silent).map((probe) => `the probe ${probe.name} has been silent since ${ago(probe.seen_at)}`);
+  const outages = Object.entries(all.services).flatMap(([name, { problems }]) =>
+    problems.map((text) => `${name}: ${text}`),
+  );
+  const silent = status.probes
+    .filter((probe) => probe.silent)
+    .map((probe) => `the probe ${probe.name} has been silent since ${ago(probe.seen_at)}`);
   return [
     heading("Overview"),
-    [...outages, ...status.problems, ...silent.slice(0, 3)].map((text) => h("p.banner", sentence(text))),
+    [...outages, ...status.problems, ...silent.slice(0, 3)].map((text) =>
+      h("p.banner", sentence(text)),
+    ),
     tiles(status, queue),
     h("div.columns", recall(scope, progress), alertPrecision(scope, progress)),
     h("div.columns", classMix(scope, status), waiting(queue), drift(status.health)),
@@ -38,66 +44,149 @@ function content(scope, { queue, progress, analysts }, all) {
 
 function tiles(status, queue) {
   const { champion, challenger, paused, alerts } = status;
-  const promotion = paused ? "promotion is paused" : challenger ? `v${challenger} is challenging it` : "no candidate is waiting";
-  return h("dl.tiles",
-    tile("Flows a second", short(status.flows_per_second), `${short(status.flows_seen)} seen in all`),
+  const promotion = paused
+    ? "promotion is paused"
+    : challenger
+      ? `v${challenger} is challenging it`
+      : "no candidate is waiting";
+  return h(
+    "dl.tiles",
+    tile(
+      "Flows a second",
+      short(status.flows_per_second),
+      `${short(status.flows_seen)} seen in all`,
+    ),
     tile("Champion", champion ? `v${champion}` : "none yet", promotion),
     tile("Reviews waiting", whole(queue.waiting), `of ${whole(queue.capacity)} that may wait`),
-    tile("Answers in 24 hours", whole(queue.answered), queue.budget ? `of a budget of ${whole(queue.budget)} a day` : "no time budget is set"),
+    tile(
+      "Answers in 24 hours",
+      whole(queue.answered),
+      queue.budget ? `of a budget of ${whole(queue.budget)} a day` : "no time budget is set",
+    ),
     tile("Labels", whole(status.labels), `and ${whole(status.reference)} in the reference`),
-    tile("Alerts in 24 hours", alerts ? whole(alerts.sent) : "off",
-      alerts ? `of ${whole(alerts.budget)}; ${whole(alerts.overflow_groups)} over the budget` : "no class is called benign"));
+    tile(
+      "Alerts in 24 hours",
+      alerts ? whole(alerts.sent) : "off",
+      alerts
+        ? `of ${whole(alerts.budget)}; ${whole(alerts.overflow_groups)} over the budget`
+        : "no class is called benign",
+    ),
+  );
 }
 
 const largestFirst = (counts) => Object.entries(counts).sort((a, b) => b[1] - a[1]);
 
 function classMix(scope, { class_mix: mix }) {
   const total = sum(Object.values(mix));
-  return panel("Class mix", total > 0 && `${plural(total, "verdict")} in the last hour`, total
-    ? meters(largestFirst(mix).slice(0, 12).map(([name, count]) =>
-      [h("bdi", name), count / total, percent(count / total, 1), scope.colour(name)]))
-    : muted("No verdicts in the last hour."));
+  return panel(
+    "Class mix",
+    total > 0 && `${plural(total, "verdict")} in the last hour`,
+    total
+      ? meters(
+          largestFirst(mix)
+            .slice(0, 12)
+            .map(([name, count]) => [
+              h("bdi", name),
+              count / total,
+              percent(count / total, 1),
+              scope.colour(name),
+            ]),
+        )
+      : muted("No verdicts in the last hour."),
+  );
 }
 
 function waiting(queue) {
-  return panel("Queue", `${whole(queue.leased)} held by analysts`, queue.waiting
-    ? meters(largestFirst(queue.by_reason).map(([reason, count]) => [reason, count / queue.waiting, whole(count)]))
-    : muted("Nothing is waiting."));
+  return panel(
+    "Queue",
+    `${whole(queue.leased)} held by analysts`,
+    queue.waiting
+      ? meters(
+          largestFirst(queue.by_reason).map(([reason, count]) => [
+            reason,
+            count / queue.waiting,
+            whole(count),
+          ]),
+        )
+      : muted("Nothing is waiting."),
+  );
 }
 
 function probes(scope, rows) {
-  return panel("Probes", null, rows.length
-    ? table("Probes", [
-      ["Probe", (probe) => h("bdi", probe.name || "unnamed")],
-      ["State", (probe) => (probe.silent ? tag("silent", "bad") : tag("sending", "good"))],
-      ["Flows", (probe) => short(probe.flows), "number"],
-      ["Last heard", (probe) => ago(probe.seen_at), "number"],
-    ], rows)
-    : muted("None has sent flows. Start one with ", h("code", `flowsift probe FILE --model ${scope.name} --follow`)));
+  return panel(
+    "Probes",
+    null,
+    rows.length
+      ? table(
+          "Probes",
+          [
+            ["Probe", (probe) => h("bdi", probe.name || "unnamed")],
+            ["State", (probe) => (probe.silent ? tag("silent", "bad") : tag("sending", "good"))],
+            ["Flows", (probe) => short(probe.flows), "number"],
+            ["Last heard", (probe) => ago(probe.seen_at), "number"],
+          ],
+          rows,
+        )
+      : muted(
+          "None has sent flows. Start one with ",
+          h("code", `flowsift probe FILE --model ${scope.name} --follow`),
+        ),
+  );
 }
 
 function people(scope, analysts) {
-  const agreement = (share) => [interval(estimate(share), 0), share.of > 0 && h("span.muted", ` of ${whole(share.of)}`)];
-  return panel("Analysts", "the last 7 days", analysts.length
-    ? table("Analysts", [
-      ["Analyst", ({ name }) => h("a", { href: scope.link("labels", { analyst: name }) }, h("bdi", name))],
-      ["Answers", (each) => whole(each.answers), "number"],
-      ["In 24 hours", (each) => whole(each.today), "number"],
-      ["Time an answer", (each) => (each.seconds === null ? h("span.muted", "unknown") : span(Math.ceil(each.seconds))), "number"],
-      ["Agrees with colleagues", (each) => agreement(each.with_others), "number"],
-      ["Agrees with the model", (each) => agreement(each.with_model), "number"],
-      ["Last answer", (each) => ago(each.last), "number"],
-    ], analysts)
-    : muted("Nobody has answered a review. Give each analyst a token: ", h("code", "flowsift token create NAME --role analyst")));
+  const agreement = (share) => [
+    interval(estimate(share), 0),
+    share.of > 0 && h("span.muted", ` of ${whole(share.of)}`),
+  ];
+  return panel(
+    "Analysts",
+    "the last 7 days",
+    analysts.length
+      ? table(
+          "Analysts",
+          [
+            [
+              "Analyst",
+              ({ name }) =>
+                h("a", { href: scope.link("labels", { analyst: name }) }, h("bdi", name)),
+            ],
+            ["Answers", (each) => whole(each.answers), "number"],
+            ["In 24 hours", (each) => whole(each.today), "number"],
+            [
+              "Time an answer",
+              (each) =>
+                each.seconds === null ? h("span.muted", "unknown") : span(Math.ceil(each.seconds)),
+              "number",
+            ],
+            ["Agrees with colleagues", (each) => agreement(each.with_others), "number"],
+            ["Agrees with the model", (each) => agreement(each.with_model), "number"],
+            ["Last answer", (each) => ago(each.last), "number"],
+          ],
+          analysts,
+        )
+      : muted(
+          "Nobody has answered a review. Give each analyst a token: ",
+          h("code", "flowsift token create NAME --role analyst"),
+        ),
+  );
 }
 
 function models(rows) {
-  return panel("All models", null, table("Models", [
-    ["Model", ({ name }) => h("a", { href: `#/${name}/overview` }, name)],
-    ["Champion", (each) => (each.champion ? `v${each.champion}` : "none")],
-    ["Flows a second", (each) => short(each.flows_per_second), "number"],
-    ["Reviews waiting", (each) => whole(each.queue), "number"],
-    ["Labels", (each) => whole(each.labels), "number"],
-    ["Problems", (each) => each.problems.join("; ") || h("span.muted", "none")],
-  ], rows));
+  return panel(
+    "All models",
+    null,
+    table(
+      "Models",
+      [
+        ["Model", ({ name }) => h("a", { href: `#/${name}/overview` }, name)],
+        ["Champion", (each) => (each.champion ? `v${each.champion}` : "none")],
+        ["Flows a second", (each) => short(each.flows_per_second), "number"],
+        ["Reviews waiting", (each) => whole(each.queue), "number"],
+        ["Labels", (each) => whole(each.labels), "number"],
+        ["Problems", (each) => each.problems.join("; ") || h("span.muted", "none")],
+      ],
+      rows,
+    ),
+  );
 }

@@ -6,7 +6,8 @@ import { brand, muted, panel } from "../parts/blocks.js";
 import { field, form } from "../parts/forms.js";
 
 export function signIn(news) {
-  const spent = new URLSearchParams(location.search).has("link") && "That sign-in link is used or expired.";
+  const spent =
+    new URLSearchParams(location.search).has("link") && "That sign-in link is used or expired.";
   const act = async ({ token }) => {
     if (!/^\s*[!-~]+\s*$/.test(token)) throw new Error("that is no token: one starts with fs_");
     const headers = { Authorization: `Bearer ${token.trim()}` };
@@ -17,10 +18,29 @@ export function signIn(news) {
     location.reload();
   };
   document.title = "Sign in · flowsift";
-  const input = h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "current-password" });
-  return h("main.signin", panel(null, null, brand(), h("h1", "Sign in"),
-    (news || spent) && h("p.banner", { role: "alert" }, news || spent),
-    form("form.stack", act, field("Token", input), h("p", h("button.primary", "Sign in"))),
-    muted("On the server, ", h("code", "flowsift token link"), " prints a link that signs you in, and ",
-      h("code", "flowsift token create NAME --role analyst"), " makes a token.")));
+  const input = h("input", {
+    name: "token",
+    type: "password",
+    required: true,
+    autofocus: true,
+    autocomplete: "current-password",
+  });
+  return h(
+    "main.signin",
+    panel(
+      null,
+      null,
+      brand(),
+      h("h1", "Sign in"),
+      (news || spent) && h("p.banner", { role: "alert" }, news || spent),
+      form("form.stack", act, field("Token", input), h("p", h("button.primary", "Sign in"))),
+      muted(
+        "On the server, ",
+        h("code", "flowsift token link"),
+        " prints a link that signs you in, and ",
+        h("code", "flowsift token create NAME --role analyst"),
+        " makes a token.",
+      ),
+    ),
+  );
 }

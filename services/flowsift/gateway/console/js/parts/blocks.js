@@ -4,7 +4,11 @@ import { h } from "../dom.js";
 import { percent } from "../format.js";
 
 export const brand = () =>
-  h("span.brand", h("img", { src: "/console/icon.svg", alt: "", width: 22, height: 22 }), "flowsift");
+  h(
+    "span.brand",
+    h("img", { src: "/console/icon.svg", alt: "", width: 22, height: 22 }),
+    "flowsift",
+  );
 export const tag = (text, tone = "muted") => h(`span.tag.${tone}`, text);
 export const muted = (...text) => h("p.muted", text);
 export const command = (text) => h("pre", h("code", text));
@@ -31,17 +35,28 @@ export function bar(share, colour = "var(--accent)") {
 
 /** Rows of `[name, share, text, colour]`. */
 export function meters(rows) {
-  return h("div.meters", rows.map(([name, share, text, colour]) =>
-    [h("span.clip", name), bar(share, colour), h("span.number", text)]));
+  return h(
+    "div.meters",
+    rows.map(([name, share, text, colour]) => [
+      h("span.clip", name),
+      bar(share, colour),
+      h("span.number", text),
+    ]),
+  );
 }
 
 export function pairs(entries) {
-  return h("dl.pairs", entries.map(([name, value]) => h("div", h("dt", name), h("dd.mono", value))));
+  return h(
+    "dl.pairs",
+    entries.map(([name, value]) => h("div", h("dt", name), h("dd.mono", value))),
+  );
 }
 
 export function interval({ value, low, high }, digits = 1) {
   if (value === null) return h("span.muted", "unknown");
-  const range = ` ${(low * 100).toFixed(digits)}–${(high * 100).toFixed(digits)}`;
+  // Rounded outwards, so that it never looks narrower than it is.
+  const end = (round, share) => (round(share * 10 ** (digits + 2)) / 10 ** digits).toFixed(digits);
+  const range = ` ${end(Math.floor, low)}–${end(Math.ceil, Math.min(high, 1))}`;
   return h("span", percent(value, digits), h("span.muted", { title: "95% interval" }, range));
 }
 
@@ -54,6 +69,13 @@ export function table(name, columns, items) {
   const shown = columns.filter(Array.isArray);
   const head = shown.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
   const body = items.map((item) =>
-    h("tr", shown.map(([, cell, kind]) => h("td", { class: kind }, cell(item)))));
-  return scrolling(name, h("table", { "aria-label": name }, h("thead", h("tr", head)), h("tbody", body)));
+    h(
+      "tr",
+      shown.map(([, cell, kind]) => h("td", { class: kind }, cell(item))),
+    ),
+  );
+  return scrolling(
+    name,
+    h("table", { "aria-label": name }, h("thead", h("tr", head)), h("tbody", body)),
+  );
 }

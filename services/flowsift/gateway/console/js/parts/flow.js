@@ -8,19 +8,25 @@ import { dialog } from "./forms.js";
 const SIEM_MARGIN_MS = 15 * 60_000;
 
 function end(address, port) {
-  return [h("bdi", address?.includes(":") && port ? `[${address}]` : (address ?? "?")),
-    port ? h("span.muted", ":", h("bdi", port)) : null];
+  return [
+    h("bdi", address?.includes(":") && port ? `[${address}]` : (address ?? "?")),
+    port ? h("span.muted", ":", h("bdi", port)) : null,
+  ];
 }
 
 /** Who talked to whom. Flows without addresses go by their number. */
 export function route({ id, endpoints: e }) {
   if (!e.source && !e.destination) return `Flow ${id}`;
-  return [end(e.source, e.source_port), h("span.muted", { "aria-hidden": "true" }, " → "),
-    h("span.unseen", " to "), end(e.destination, e.destination_port)];
+  return [
+    end(e.source, e.source_port),
+    h("span.muted", { "aria-hidden": "true" }, " → "),
+    h("span.unseen", " to "),
+    end(e.destination, e.destination_port),
+  ];
 }
 
 export function values(flow) {
-  return pairs(Object.entries(flow.features).map(([name, each]) => [name, value(each)]));
+  return pairs(Object.entries(flow.features).map(([name, each]) => [name, value(each, name)]));
 }
 
 export function context(flow) {
@@ -38,7 +44,8 @@ export function siemLink(scope, flow) {
   known.set("from", near(-SIEM_MARGIN_MS)).set("to", near(SIEM_MARGIN_MS));
   if (time) known.set("time", time.toISOString());
   const href = template.replace(/\{(\w+)\}/g, (whole, name) =>
-    known.has(name) ? inert(known.get(name) ?? "") : whole);
+    known.has(name) ? inert(known.get(name) ?? "") : whole,
+  );
   return h("a.button", { href, target: "_blank", rel: "noopener noreferrer" }, "Open in SIEM");
 }
 
@@ -48,16 +55,27 @@ const inert = (text) => encodeURIComponent(text.replace(/[^\w.:+=/-]/g, "_"));
 
 /** All that is stored of a flow. */
 export function showFlow(scope, flow) {
-  dialog({ title: `Flow ${flow.id}`, wide: true },
-    h("p.row", h("span.mono.grow", route(flow)), h("span.muted", when(flow.endpoints.time)), siemLink(scope, flow)),
-    values(flow), context(flow));
+  dialog(
+    { title: `Flow ${flow.id}`, wide: true },
+    h(
+      "p.row",
+      h("span.mono.grow", route(flow)),
+      h("span.muted", when(flow.endpoints.time)),
+      siemLink(scope, flow),
+    ),
+    values(flow),
+    context(flow),
+  );
 }
 
 /** The columns that every table of flows starts with. */
 export function flowColumns(scope, items) {
   const has = (role) => items.some((item) => item.flow.endpoints[role]);
   return [
-    ["Flow", ({ flow }) => h("button.plain.mono", { onclick: () => showFlow(scope, flow) }, route(flow))],
+    [
+      "Flow",
+      ({ flow }) => h("button.plain.mono", { onclick: () => showFlow(scope, flow) }, route(flow)),
+    ],
     has("protocol") && ["Protocol", ({ flow }) => flow.endpoints.protocol],
     has("time") && ["Seen", ({ flow }) => h("span.muted", when(flow.endpoints.time))],
   ];

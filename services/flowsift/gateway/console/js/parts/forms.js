@@ -10,8 +10,11 @@ export function field(name, control, help) {
 /** `choices` are values, or `[value, text]`. */
 export function select(attributes, choices, chosen) {
   const options = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
-  return h("select", attributes, options.map(([value, text]) =>
-    h("option", { value, selected: value === chosen }, text)));
+  return h(
+    "select",
+    attributes,
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 export const classNames = (scope) => scope.model.classes.map((each) => each.name);
@@ -37,11 +40,21 @@ export function form(selector, act, ...content) {
 /** With no `action`, it only shows its content. It stays open if `act` fails. */
 export function dialog({ title, action, act, wide }, ...content) {
   const close = () => box.close();
-  const box = h("dialog", { "aria-label": title, class: wide && "wide", onclose: () => box.remove() },
-    form("form.stack", async (values) => (await act(values), close()), h("h2", title), content,
-      h("footer.row",
+  const box = h(
+    "dialog",
+    { "aria-label": title, class: wide && "wide", onclose: () => box.remove() },
+    form(
+      "form.stack",
+      async (values) => (await act(values), close()),
+      h("h2", title),
+      content,
+      h(
+        "footer.row",
         h("button", { type: "button", onclick: close }, action ? "Cancel" : "Close"),
-        action && h("button.primary", action))));
+        action && h("button.primary", action),
+      ),
+    ),
+  );
   document.body.appendChild(box).showModal();
 }
 

@@ -23,21 +23,39 @@ export function filters(scope, page, names, ...extra) {
     else location.hash = address;
   };
   const input = (name, more) => h("input", { id: name, name, value: given[name], ...more });
-  const choice = (name, choices) => select({ id: name, name }, [["", "any"], ...choices], given[name]);
-  const bar = form("form.row.filters", apply,
-    field("Address or range", input("address", { placeholder: "192.0.2.0/24", pattern: "[^\\/]*(\\/\\d{1,3})?" })),
+  const choice = (name, choices) =>
+    select({ id: name, name }, [["", "any"], ...choices], given[name]);
+  const bar = form(
+    "form.row.filters",
+    apply,
+    field(
+      "Address or range",
+      input("address", { placeholder: "192.0.2.0/24", pattern: "[^\\/]*(\\/\\d{1,3})?" }),
+    ),
     field("Port", input("port", { type: "number", min: 0, max: 65_535 })),
     field(names.label, choice("label", classNames(scope))),
     field("Reason", choice("reason", REASONS.keys())),
     field(names.analyst, input("analyst")),
     extra,
-    [h("button", { id: "search" }, "Search"), isFiltered(scope) && h("a", { href: scope.link(page) }, "Clear")]);
+    [
+      h("button", { id: "search" }, "Search"),
+      isFiltered(scope) && h("a", { href: scope.link(page) }, "Clear"),
+    ],
+  );
   bar.role = "search";
   return bar;
 }
 
 export function pager(scope, page, next) {
   const link = (after, text) =>
-    h("a.button", { href: scope.link(page, { ...scope.parameters, after }), onclick: () => scrollTo(0, 0) }, text);
-  return h("div.row", scope.parameters.after && link(null, "First page"), next && link(next, "Next page"));
+    h(
+      "a.button",
+      { href: scope.link(page, { ...scope.parameters, after }), onclick: () => scrollTo(0, 0) },
+      text,
+    );
+  return h(
+    "div.row",
+    scope.parameters.after && link(null, "First page"),
+    next && link(next, "Next page"),
+  );
 }

@@ -14,16 +14,26 @@ export function similar(scope, card) {
 export function ofHost(scope, card) {
   const { source } = card.review.flow.endpoints;
   const none = "No other flow of this host is stored.";
-  return source && panel("This host's other flows", h("bdi", source), listed(scope, card, "host", none));
+  return (
+    source && panel("This host's other flows", h("bdi", source), listed(scope, card, "host", none))
+  );
 }
 
 function listed(scope, { evidence, failure }, key, none, ...more) {
   if (!evidence) return muted(failure ? sentence(failure) : "Loading…");
   if (!evidence[key].length) return muted(none);
   const brief = (flow) => ({ ...flow, endpoints: { ...flow.endpoints, source_port: null } });
-  return table(`Flows: ${key}`, [
-    ["Label", ({ label }) => (label ? scope.chip(label) : h("span.muted", "none"))],
-    ["Flow", ({ flow }) => h("button.plain.mono", { onclick: () => showFlow(scope, flow) }, route(brief(flow)))],
-    ...more,
-  ], evidence[key]);
+  return table(
+    `Flows: ${key}`,
+    [
+      ["Label", ({ label }) => (label ? scope.chip(label) : h("span.muted", "unlabelled"))],
+      [
+        "Flow",
+        ({ flow }) =>
+          h("button.plain.mono", { onclick: () => showFlow(scope, flow) }, route(brief(flow))),
+      ],
+      ...more,
+    ],
+    evidence[key],
+  );
 }

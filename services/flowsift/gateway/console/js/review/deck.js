@@ -18,7 +18,8 @@ export class Deck extends EventTarget {
     super();
     Object.assign(this, { scope, blind });
     const { signal } = scope;
-    for (const event of ["pagehide", "leaving"]) addEventListener(event, () => this.#release(), { signal });
+    for (const event of ["pagehide", "leaving"])
+      addEventListener(event, () => this.#release(), { signal });
     signal.addEventListener("abort", () => this.#release());
   }
 
@@ -62,7 +63,10 @@ export class Deck extends EventTarget {
     this.#load(card);
     this.#changed();
     // Without the lease a colleague may see the flow too, which loses nothing.
-    this.scope.outbox.send().then(() => this.current === card && this.#hold(card.review.id)).catch(() => {});
+    this.scope.outbox
+      .send()
+      .then(() => this.current === card && this.#hold(card.review.id))
+      .catch(() => {});
     return what;
   }
 
@@ -77,7 +81,9 @@ export class Deck extends EventTarget {
     this.done = [...this.done.slice(1 - MAX_UNDO), { card: this.current, ...request }];
     // A colleague may by now have a flow whose lease ran out. Offline, it is still worth answering.
     const held = (card) => card.ends > Date.now() || this.scope.outbox.trouble;
-    this.cards = this.cards.filter((card) => !request.reviews.includes(card.review.id) && held(card));
+    this.cards = this.cards.filter(
+      (card) => !request.reviews.includes(card.review.id) && held(card),
+    );
     for (const card of this.cards) {
       if (card.evidence?.group.reviews.some((id) => request.reviews.includes(id))) {
         card.stale = true;
@@ -101,11 +107,13 @@ export class Deck extends EventTarget {
         const [count, answered] = [AHEAD + 1 - this.cards.length, this.done.at(-1)];
         const leased = await scope.call("POST", "/leases", { count, seconds: LEASE_SECONDS });
         [this.outOfBudget, this.trouble] = [leased.out_of_budget, null];
-        const since = answered === this.done.at(-1) ? [] : this.done.slice(this.done.indexOf(answered) + 1);
+        const since =
+          answered === this.done.at(-1) ? [] : this.done.slice(this.done.indexOf(answered) + 1);
         for (const review of leased.items) {
           const known = this.cards.find((card) => card.review.id === review.id);
           if (known) known.ends = leaseEnd();
-          else if (!since.some(({ reviews }) => reviews.includes(review.id))) this.cards.push(this.#card(review));
+          else if (!since.some(({ reviews }) => reviews.includes(review.id)))
+            this.cards.push(this.#card(review));
         }
         if (leased.items.length < count) break;
         this.#changed();
@@ -118,7 +126,9 @@ export class Deck extends EventTarget {
   }
 
   #hold(id) {
-    return this.scope.call("PUT", `/reviews/${encodeURIComponent(id)}/lease`, { seconds: LEASE_SECONDS });
+    return this.scope.call("PUT", `/reviews/${encodeURIComponent(id)}/lease`, {
+      seconds: LEASE_SECONDS,
+    });
   }
 
   #card(review) {
@@ -128,10 +138,13 @@ export class Deck extends EventTarget {
   }
 
   async #load(card) {
-    const request = (card.request = this.scope.get(`/reviews/${card.review.id}/evidence`, { blind: this.blind }));
+    const request = (card.request = this.scope.get(`/reviews/${card.review.id}/evidence`, {
+      blind: this.blind,
+    }));
     const outcome = await request.then(
       (evidence) => ({ evidence, failure: null, stale: false }),
-      (error) => ({ failure: error.message }));
+      (error) => ({ failure: error.message }),
+    );
     if (request !== card.request) return;
     Object.assign(card, outcome);
     this.#changed();
@@ -140,7 +153,9 @@ export class Deck extends EventTarget {
   #release() {
     // A lease that is not given back runs out by itself.
     for (const { review } of this.cards.splice(0)) {
-      this.scope.call("DELETE", `/reviews/${review.id}/lease`, null, { keepalive: true }).catch(() => {});
+      this.scope
+        .call("DELETE", `/reviews/${review.id}/lease`, null, { keepalive: true })
+        .catch(() => {});
     }
   }
 

@@ -27,7 +27,9 @@ export function listen(root, signal) {
     // By position too, for layouts whose digits need Shift.
     const keys = [event.key.toUpperCase(), event.code.match(/^Digit(\d)$/)?.[1]];
     const controls = [...root.querySelectorAll("[aria-keyshortcuts]")];
-    const control = keys.map((key) => controls.find((c) => c.getAttribute("aria-keyshortcuts") === key)).find(Boolean);
+    const control = keys
+      .map((key) => controls.find((c) => c.getAttribute("aria-keyshortcuts") === key))
+      .find(Boolean);
     if (!control) return;
     event.preventDefault();
     if (control.matches("input")) control.focus();
@@ -38,8 +40,16 @@ export function listen(root, signal) {
 
 export function showHelp() {
   const onchange = ({ target }) => localStorage.setItem(SWITCH, target.checked ? "on" : "off");
-  dialog({ title: "Keys" },
-    h("dl.keys", HELP.map(([key, what]) => [h("dt", h("kbd", key)), h("dd", what)])),
-    h("label.row", h("input", { type: "checkbox", checked: localStorage.getItem(SWITCH) !== "off", onchange }),
-      "Use single-key shortcuts"));
+  dialog(
+    { title: "Keys" },
+    h(
+      "dl.keys",
+      HELP.map(([key, what]) => [h("dt", h("kbd", key)), h("dd", what)]),
+    ),
+    h(
+      "label.row",
+      h("input", { type: "checkbox", checked: localStorage.getItem(SWITCH) !== "off", onchange }),
+      "Use single-key shortcuts",
+    ),
+  );
 }
