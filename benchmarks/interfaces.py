@@ -126,9 +126,8 @@ def files(folder: Path) -> None:
                 importing.append(seconds(partial(read_and_import, f"{name}-{size}", file, classes)))
                 gateway.configure(f"{name}-{size}", BY_HAND)
                 if size == sizes[0]:
-                    assert gateway.await_serving(
-                        small := f"{name}-{size}", gateway.train(small).version
-                    )
+                    small = f"{name}-{size}"
+                    assert gateway.await_serving(small, gateway.train(small).version)
                 probing.append(seconds(partial(run, "probe", file, "-m", small)))
             rows.append((name, importing + probing))
     heads = [f"{command} {size:,}" for command in ("import", "probe") for size in sizes]

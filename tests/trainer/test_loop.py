@@ -91,3 +91,26 @@ def test_the_queue_keeps_its_bound(deployment, model, traffic, send):
     for start in (0, 500, 1_000):
         send(model, slice(start, start + 500))
     assert deployment.gateway.model_status(model).queue == 25
+
+
+def test_status_reports_drift_and_live_figures(
+    deployment, model, teach, traffic, send, answer, until
+):
+    gateway = deployment.gateway
+    teach(gateway, model, slice(300), audit_share=0.5)
+    assert gateway.await_serving(model, gateway.train(model).version)
+    for start in range(1_000, 6_000, 1_000):
+        send(model, slice(start, start + 1_000))
+        answer(model)
+    health = until(lambda: (h := gateway.model_status(model).health).get("drift") and h)
+    assert health["drift"]["drifted_features"] == 0
+    assert health["live"]["accuracy"]["low"] < health["live"]["accuracy"]["value"]
+    flows = traffic[0].take(slice(7_000, 12_000))
+    slower = replace(flows, numbers=flows.numbers * np.float32([500, 1, 1, 1, 1, 1]))
+
+    def drifted():
+        deployment.inference.predict(model, slower)
+        return any("duration" in problem for problem in gateway.model_status(model).problems)
+
+    until(drifted)
+    assert "recall of 'benign'" in deployment.run("status").stdout

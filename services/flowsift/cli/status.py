@@ -1,6 +1,7 @@
 """`status`."""
 
 import sys
+from typing import Any
 
 import click
 
@@ -43,10 +44,31 @@ def status(connection: Connection, as_json: bool) -> None:
         notes = [f"{name}: {text}" for name, s in services for text in s["problems"]]
         for model in state["models"]:
             paused = [f"promotion is paused ({model['paused']})"] if model["paused"] else []
-            notes += [f"{model['name']}: {text}" for text in paused + model["problems"]]
+            notes += [
+                f"{model['name']}: {text}" for text in paused + model["problems"] + _live(model)
+            ]
         if notes:
             click.echo("\n" + "\n".join(notes))
     sys.exit(0 if state["ready"] else 1)
+
+
+def _live(model: dict[str, Any]) -> list[str]:
+    """Each class's recall and the figures on alerts, with their 95% intervals."""
+    live = model["health"].get("live")
+    if not live or not live["audits"]:
+        return []
+    shares = {f"recall of {name!r}": share for name, share in live["recall"].items()}
+    shares |= {
+        key.replace("_", " "): live[key] for key in ("alert_precision", "false_alerts_a_day")
+    }
+    figures = [
+        f"{name} unknown"
+        if share["value"] is None
+        else f"{name} {share['value']:,.2f} ({share['low']:,.2f} to {share['high']:,.2f})"
+        for name, share in shares.items()
+        if share
+    ]
+    return [f"from {live['audits']:,} audits: {'; '.join(figures)}"]
 
 
 def _inference_answers(connection: Connection) -> bool:

@@ -413,3 +413,11 @@ class Suppression(Table):
     created_at: Mapped[Created]
     expires_at: Mapped[datetime]
     flows: Mapped[Big] = mapped_column(default=0)
+
+
+class HealthMemory(Table):
+    """What drift is measured against, and the verdicts that audits were given."""
+
+    __tablename__ = "health_memories"
+    model_id: Mapped[ModelId] = mapped_column(primary_key=True)
+    data: Mapped[Json]

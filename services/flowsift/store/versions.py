@@ -1,6 +1,7 @@
 """Candidates, the rounds that ops ask for, and the history of the champion."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -31,6 +32,15 @@ def last_number(db: Session, model: Model) -> int:
 
 def challenger(db: Session, model: Model) -> Version | None:
     return newest(db, model, *OPEN)
+
+
+def starved_since(db: Session, model: Model) -> datetime | None:
+    """If a candidate waits for labels: when the first since the gate's last answer was made."""
+    if newest(db, model, "waiting") is None:
+        return None
+    answered = newest(db, model, "promoted", "rejected", "approved")
+    since = (Version.model_id == model.id, Version.version > (answered.version if answered else 0))
+    return db.scalar(select(func.min(Version.created_at)).where(*since))
 
 
 def best(db: Session, model: Model) -> int | None:

@@ -36,10 +36,11 @@ class Desk:
         self.store, self.registry = store, registry
         self.update(model)
         self.bundle = lru_cache(maxsize=4)(self._download)
+        # What each job last saw, so that it is not done again for nothing.
         self.judged: object = None
-        """What the gate last saw, so that it is not asked the same thing again."""
         self.fitted: object = None
-        self.resting_until = self.gathering_at = 0.0
+        self.reported: object = None
+        self.resting_until = self.gathering_at = self.reporting_at = 0.0
         self._log: labels.Log | None = None
         self._parts: tuple[Labels, Labels] | None = None
 

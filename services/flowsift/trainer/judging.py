@@ -9,9 +9,8 @@ from flowsift.learning.labels import Knowledge, Reason
 from flowsift.scoring.pool import Pool
 from flowsift.store import champion as alias
 from flowsift.store import labels, models, reviews, tables, versions
-from flowsift.trainer import alerting
+from flowsift.trainer import alerting, queue
 from flowsift.trainer.desk import TRAINER, Desk
-from flowsift.trainer.queue import enqueue
 
 log = logging.getLogger(__name__)
 
@@ -77,9 +76,11 @@ def _queue_duel(
     seed: int,
 ) -> None:
     rows = draw_duel(pool, candidate, champion, knowledge, desk.waiting().flows, count, seed)
+    asked = queue.Questions(
+        pool.take(rows), Reason.DUEL, 1.0, pool.counts[rows], [None] * len(rows)
+    )
     with desk.store.write() as db:
-        model, asked = models.get(db, desk.name), pool.flows.take(rows)
-        enqueue(db, model, asked, Reason.DUEL.value, 1.0, pool.counts[rows], [None] * len(rows))
+        queue.add(db, models.get(db, desk.name), asked)
 
 
 def _settle(

@@ -14,7 +14,7 @@ from flowsift.settings.service import ServiceSettings
 from flowsift.store import champion, heartbeats, models, versions
 from flowsift.store.database import Busy, Store
 from flowsift.store.tables import Round
-from flowsift.trainer import alerting, judging, queue, rounds
+from flowsift.trainer import alerting, batches, judging, queue, reporting, rounds
 from flowsift.trainer.desk import Desk
 
 TURN_SECONDS = 0.25
@@ -91,9 +91,10 @@ def tend(desk: Desk, aliases: Aliases | None, forced: bool) -> int | None:
     """One turn. Returns the version that it trained, if any."""
     if aliases is not None:
         _follow_aliases(desk, aliases)
-    queue.gather(desk)
+    batches.gather(desk)
     judging.advance(desk)
     alerting.refit_champion(desk)
+    reporting.refresh(desk)
     if not forced and not rounds.is_due(desk):
         return None
     version = rounds.run(desk)

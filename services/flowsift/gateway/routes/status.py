@@ -1,7 +1,7 @@
 """How the services and the models are doing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from fastapi import APIRouter
@@ -9,12 +9,11 @@ from sqlalchemy.orm import Session
 
 from flowsift.client.status import AlertStatus, ModelStatus, ProbeStatus, ServiceStatus, Status
 from flowsift.gateway.deps import Analyst, Services
+from flowsift.learning.stalls import stalls
 from flowsift.store import alerts, classes, heartbeats, labels, models, reviews, traffic, versions
 from flowsift.store.tables import Json, Model, now
 
 router = APIRouter(tags=["status"])
-# After this long, a pause or a wait for labels is more likely forgotten than meant.
-STALE = timedelta(days=2)
 SILENT = timedelta(minutes=10)
 
 
@@ -55,11 +54,10 @@ def _model(db: Session, model: Model, inference: Sequence[Json]) -> ModelStatus:
         through = versions.get(db, model, champion).labels_through
         if gone := labels.withdrawn_since(db, model, through):
             problems.add(f"the champion was trained on {gone:,} labels since withdrawn or revoked")
-    if model.paused_at and (age := now() - model.paused_at) > STALE:
-        problems.add(f"promotion has been paused for {age.days} days")
-    if challenger and (age := now() - challenger.created_at) > STALE:
-        whom = "labels" if challenger.outcome == "waiting" else "ops"
-        problems.add(f"version {challenger.version} has waited for {whom} for {age.days} days")
+    problems.update(stalls(now(), model.paused_at, versions.starved_since(db, model)))
+    if challenger and challenger.outcome == "approved":
+        problems.add(f"version {challenger.version} won, and waits for `flowsift promote`")
+    problems.update(_drift(model.health.get("drift")))
     if (alerting := _alerts(db, model, champion)) and alerting.overflow_groups:
         problems.add(f"{alerting.overflow_groups:,} alert groups did not fit the day's budget")
     (rate, by_id), names = traffic.last_hour(db, model), classes.current_names(db, model)
@@ -86,6 +84,14 @@ def _model(db: Session, model: Model, inference: Sequence[Json]) -> ModelStatus:
         health=model.health,
         problems=sorted(filter(None, problems)),
     )
+
+
+def _drift(drift: Json | None) -> Iterator[str]:
+    if drift and (count := drift["drifted_features"]):
+        names = [feature["name"] for feature in drift["features"][: min(count, 3)]]
+        yield f"features that have drifted: {count}, most of all {', '.join(names)}"
+    if drift and (doubt := drift["uncertainty"])["drifted"]:
+        yield f"unsure verdicts have gone from {doubt['before']:.1%} to {doubt['now']:.1%}"
 
 
 def _alerts(db: Session, model: Model, champion: int | None) -> AlertStatus | None:

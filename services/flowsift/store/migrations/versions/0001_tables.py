@@ -156,6 +156,15 @@ def upgrade() -> None:
         postgresql_where=sa.text("source_port IS NOT NULL"),
     )
     op.create_table(
+        "health_memories",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_health_memories_model_id")
+        ),
+        sa.PrimaryKeyConstraint("model_id", name=op.f("pk_health_memories")),
+    )
+    op.create_table(
         "moves",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("model_id", sa.Integer(), nullable=False),
