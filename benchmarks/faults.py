@@ -9,6 +9,7 @@ fixes the order and the moments. Exits 1 if a promise is broken.
 
 import argparse
 import random
+import signal
 import sys
 import time
 from collections import Counter
@@ -184,6 +185,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=Path, help="keep the services' homes and logs here")
     options, started = parser.parse_args(), time.monotonic()
+    # So that PostgreSQL, which is no child of ours, is stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         TemporaryDirectory() as scratch,
         Postgres() as postgres,

@@ -11,7 +11,7 @@ from flowsift.settings.learning import LearningSettings, resolve
 from flowsift.study.analysts import ANALYSTS, make_analyst
 
 # Measures that often choose the same flows stand together, while their fits are still at hand.
-MEASURES = ("diff", "max", "che", "euc", "ent", "kl", "man", "ws", "js", "ks")
+MEASURES = ("diff", "euc", "max", "che", "man", "ws", "ent", "kl", "js", "ks")
 LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 MODES = ("stream", "pool", "random", "coverage")
 AXES = ("mode", "measure", "threshold", "pool_share", "self_training", "strategy")
@@ -109,7 +109,7 @@ class Grid:
         for mode in self.modes:
             measures = self.measures if mode in ("stream", "pool", "coverage") else [""]
             paced = mode == "coverage" or (mode != "stream" and run.budget is not None)
-            for level, measure in product([None] if paced else self.levels, measures):
+            for measure, level in product(measures, [None] if paced else self.levels):
                 yield replace(run, mode=mode, measure=measure.lower(), level=level)
 
     def _check(self) -> None:

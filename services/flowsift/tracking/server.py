@@ -21,6 +21,7 @@ from flowsift.settings.service import ServiceSettings
 from flowsift.store import tokens
 from flowsift.store.database import Store
 from flowsift.tracking.backend import prepared_database
+from flowsift.tracking.polls import PollCache
 
 
 class Guard:
@@ -55,7 +56,7 @@ def serve(settings: ServiceSettings, stop: threading.Event, inherited: int | Non
     store = Store(settings.database)
     with socket.socket(fileno=inherited) if inherited else settings.listen("registry") as listener:
         port = listener.getsockname()[1]
-        app = _mlflow(settings, store, settings.address("registry", port))
+        app = PollCache(_mlflow(settings, store, settings.address("registry", port)))
         with settings.announce("registry", port):
             VITALS.is_ready = lambda: True
             serve_http(Guard(app, store, settings.service_secret), listener, settings, stop)

@@ -87,11 +87,9 @@ class Dossiers:
 
 def _group(members: Sequence[Review]) -> api.Group:
     sources = {row.flow.source for row in members} - {None}
-    return api.Group(
-        reviews=[row.id for row in members],
-        flows=sum(row.count for row in members),
-        hosts=max(len(sources), *(row.hosts or 0 for row in members)),
-    )
+    count = sum(row.count for row in members)
+    hosts = max(len(sources), *(min(row.hosts or 0, row.count) for row in members))
+    return api.Group(reviews=[row.id for row in members], flows=count, hosts=hosts)
 
 
 def _shares(bundle: "Bundle", flow: FlowBatch, names: Mapping[int, str]) -> dict[str, float]:

@@ -28,6 +28,14 @@ export const REASONS = new Map([
   ["pseudo", "The model labelled it"],
 ]);
 
+const PROTOCOLS = new Map([
+  ["1", "icmp"],
+  ["6", "tcp"],
+  ["17", "udp"],
+  ["58", "icmpv6"],
+]);
+
+export const protocolName = (text) => PROTOCOLS.get(text) ?? text;
 export const whole = (number) => WHOLE.format(Math.round(number));
 export const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");

@@ -39,7 +39,7 @@ export function live(scope, { live: found }) {
   const alarms = found.false_alerts_a_day;
   const rows = [
     ...Object.entries(found.recall).map(([name, share]) => [
-      ["Recall of ", scope.chip(name)],
+      h("span.row", "Recall of", scope.chip(name)),
       interval(share, 0),
     ]),
     found.alert_precision && ["Alert precision", interval(found.alert_precision, 0)],

@@ -37,7 +37,7 @@ function content(scope, { queue, progress, analysts }, all) {
     h("div.columns", recall(scope, progress), alertPrecision(scope, progress)),
     h("div.columns", classMix(scope, status), waiting(queue), drift(status.health)),
     h("div.columns", live(scope, status.health), probes(scope, status.probes)),
-    people(scope, analysts),
+    people(scope, analysts, status.health.analysts ?? []),
     all.models.length > 1 && models(all.models),
   ];
 }
@@ -134,7 +134,9 @@ function probes(scope, rows) {
   );
 }
 
-function people(scope, analysts) {
+function people(scope, analysts, checked) {
+  const reliability = ({ name }) =>
+    interval(checked.find((each) => each.name === name)?.right ?? { value: null }, 0);
   const agreement = (share) => [
     interval(estimate(share), 0),
     share.of > 0 && h("span.muted", ` of ${whole(share.of)}`),
@@ -160,6 +162,7 @@ function people(scope, analysts) {
               "number",
             ],
             ["Agrees with colleagues", (each) => agreement(each.with_others), "number"],
+            ["Right when asked twice", reliability, "number"],
             ["Agrees with the model", (each) => agreement(each.with_model), "number"],
             ["Last answer", (each) => ago(each.last), "number"],
           ],

@@ -1,7 +1,7 @@
 // A flow in words: its two ends, its values, and the link to it in the SIEM.
 
 import { h } from "../dom.js";
-import { instant, value, when } from "../format.js";
+import { instant, protocolName, value, when } from "../format.js";
 import { pairs } from "./blocks.js";
 import { dialog } from "./forms.js";
 
@@ -76,7 +76,7 @@ export function flowColumns(scope, items) {
       "Flow",
       ({ flow }) => h("button.plain.mono", { onclick: () => showFlow(scope, flow) }, route(flow)),
     ],
-    has("protocol") && ["Protocol", ({ flow }) => flow.endpoints.protocol],
+    has("protocol") && ["Protocol", ({ flow }) => protocolName(flow.endpoints.protocol)],
     has("time") && ["Seen", ({ flow }) => h("span.muted", when(flow.endpoints.time))],
   ];
 }

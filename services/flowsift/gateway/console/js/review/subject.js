@@ -1,7 +1,7 @@
 // The flow under review: who talked to whom and when, why it was chosen, and what it stands for.
 
 import { h } from "../dom.js";
-import { plural, REASONS, when } from "../format.js";
+import { plural, protocolName, REASONS, when } from "../format.js";
 import { tag } from "../parts/blocks.js";
 import { route, siemLink } from "../parts/flow.js";
 
@@ -28,7 +28,7 @@ export function subject(scope, { review, evidence }, blind) {
         "p.row.facts",
         h("span.row", why),
         reason === "signature" && h("b", flow.context.signature),
-        protocol && h("span.muted", protocol),
+        protocol && h("span.muted", protocolName(protocol)),
         time && h("span.muted", when(time)),
         h("span.muted", `Stands for ${plural(group.flows, "flow")}`, from, spread),
       ),

@@ -1,0 +1,1 @@
+"""Tests that share one cluster, which stops after the last of them."""
