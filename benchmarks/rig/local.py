@@ -17,6 +17,7 @@ from flowsift.cli.connection import Connection
 from flowsift.engine import compile_estimator
 from flowsift.flows.batch import FlowBatch
 from flowsift.learning import features
+from flowsift.learning.prototypes import fit_novelty
 from flowsift.settings.learning import LearningSettings
 from flowsift.settings.mlflow import point_at_mlflow
 from flowsift.settings.service import ServiceSettings
@@ -58,13 +59,15 @@ def serve_forest(
     matrix = encoder.encode(flows).T
     forest = RandomForestClassifier(100, max_depth=20, random_state=0, n_jobs=-1)
     member = Member("random_forest", 1.0, compile_estimator(forest.fit(matrix, classes)))
-    novelty = features.fit_novelty(encoder, matrix, learning.prototypes, 0)
+    novelty = fit_novelty(encoder, matrix, learning.prototypes, 0)
     names = tuple(map(str, forest.classes_))
     connection = Connection()
     with connection.gateway() as gateway:
         gateway.ensure_model(name, flows.schema)
         ids = tuple(gateway.add_class(name, each).id for each in names)
-    bundle = Bundle(flows.schema, ids, names, ids[0], encoder, (member,), 1.0, novelty)
+    bundle = Bundle(
+        flows.schema, ids, names, ids[0], encoder, (member,), 1.0, novelty, (1.0,) * len(ids)
+    )
     settings = ServiceSettings(registry_port=connection.home.address("registry").split(":")[-1])
     point_at_mlflow(settings)
     registry = Registry(Store(settings.database).deployment_id)

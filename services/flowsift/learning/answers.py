@@ -15,6 +15,8 @@ FIRST_FEW = 2
 MOST_ANSWERS = 3
 RECENT = 2_000
 NEIGHBOURS = 3
+SPEND = 3
+"""Repeats get their whole share once one in this many overturns an answer."""
 
 
 @dataclass(frozen=True)
@@ -104,9 +106,6 @@ def choose_repeats(knowledge: Knowledge, most: float, rng: np.random.Generator) 
     recent = np.flatnonzero(once & ~np.isin(labels.flow_ids, urgent))[-RECENT:]
     doubt = _out_of_place(labels, recent) + 0.01 * rng.random(len(recent))
     return np.concatenate([urgent, labels.flow_ids[recent[np.argsort(-doubt)[:room]]]])
-
-
-SPEND = 3
 
 
 def _rare_firsts(labels: Labels) -> np.ndarray:

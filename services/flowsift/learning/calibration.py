@@ -6,32 +6,33 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from flowsift.bundle import Bundle
-from flowsift.learning.coverage import nearest
-from flowsift.learning.features import embed
 from flowsift.learning.labels import Floats, Ids, Labels, Reason
 from flowsift.scoring.pool import Pool
 
 LEAST_PRIOR = 1 / 20
 """However rare a class is in today's traffic, a clear case of it must still be called."""
 
-MIX = 0.0
+CHOSEN = 0.3
+"""The say of a label that was chosen for being hard, beside one that was drawn or imported."""
+
+FULLER = 1.1
+"""Members with all their trees and labels are right more often than those that were scored."""
 
 
 def calibrate(bundle: Bundle, rows: Labels, scored: Ids, vote: Floats, pool: Pool | None) -> Bundle:
-    """`vote` is out of fold, for `rows[scored]`. Each counts for the traffic that is nearest to it."""
+    """`vote` is out of fold, for `rows[scored]`."""
     targets = np.searchsorted(bundle.class_ids, rows.classes)
-    mass = np.ones(len(scored))
-    if pool is not None and len(pool) and len(scored):
+    if pool is not None and len(pool):
         traffic = pool.sample()
         weights = traffic.counts / traffic.counts.sum()
-        near = nearest(*embed(traffic.flows, rows.flows.take(scored)))[1]
-        mass = 1 - MIX + MIX * len(scored) * np.bincount(near, weights, len(scored))
         said = np.bincount(bundle.predict(traffic.flows).labels, weights, len(bundle.class_ids))
         imported = np.bincount(targets, rows.given_for(Reason.IMPORT))
         priors = _priors(said * len(traffic), imported) ** (imported.sum() / len(rows))
         commonest = bundle.class_ids[said.argmax()]
         bundle = replace(bundle, commonest=commonest, priors=tuple(priors.tolist()))
-    return replace(bundle, sharpness=_sharpness(vote, targets[scored], mass))
+    fair = np.isin(rows.reasons[scored], [Reason.IMPORT, Reason.AUDIT, Reason.RANDOM])
+    sharpness = _sharpness(vote, targets[scored], np.where(fair, 1, CHOSEN))
+    return replace(bundle, sharpness=FULLER * sharpness)
 
 
 def _priors(traffic: Floats, imported: Floats) -> Floats:

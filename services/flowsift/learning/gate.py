@@ -16,6 +16,9 @@ from flowsift.scoring.pool import Pool
 from flowsift.settings.learning import LearningSettings
 
 SHORTEST_DUEL = 3
+CLEAR_DUEL = 5
+"""The fewest straight wins that chance gives less than once in 20."""
+
 DUEL_SHARE = 0.1
 """A duel may cost this share of the labels that the candidate has and the champion lacks."""
 
@@ -103,7 +106,8 @@ def judge(
         return Decision(outcome, reason, missing, is_best, evidence)
 
     rival_name = "the champion" if champion else f'always saying "{names.get(ours.commonest)}"'
-    on_reference = f"{metric} on the reference is {own[metric]:.4f} against {rival[metric]:.4f}"
+    scores = f"{own[metric]:.4f} against {rival[metric]:.4f}"
+    on_reference = f"{metric} on the reference is {scores}"
     uses_duel = settings.duel or not len(reference.truth)
     # Calling everything the commonest class has perfect recall of it, which is no bar to hold.
     if veto := _reference_veto(against_best, names, settings, by_class=champion is not None):
@@ -117,21 +121,35 @@ def judge(
     if not uses_duel or (pool is None and len(reference.truth) and not len(duel.truth) and vouches):
         return decide(Outcome.REJECTED, f"does not beat {rival_name}: {on_reference}")
 
-    missing = _missing(duel, duel_size(candidate, champion, settings))
-    if missing and (not len(duel.truth) or _can_go_on(pool, ours, theirs, knowledge)):
+    # What a new class gains does not show on a reference that lacks it.
+    deficit = 0 if set(ours.class_ids) - set((theirs or ours).class_ids) else -reference.lead
+    size, needed = duel_terms(candidate, champion, deficit, settings)
+    missing = _missing(duel, size, needed)
+    undecided = not len(duel.truth) or 0 < duel.lead < needed
+    if missing and (undecided or _can_go_on(pool, ours, theirs, knowledge)):
         wanted = f"{missing} more label{'s' * (missing > 1)}"
         reason = f"needs {wanted} on fresh flows where it and {rival_name} disagree"
         return decide(Outcome.WAITING, reason, missing)
     in_duel = f"the duel stands at {wins} to {losses}"
-    if duel.lead > 0:
+    if duel.lead >= needed:
         return decide(Outcome.PROMOTED, f"beats {rival_name}: {in_duel}")
+    if duel.lead > 0:
+        in_duel += f", too close to overrule the reference ({metric} {scores})"
     return decide(Outcome.REJECTED, f"does not beat {rival_name}: {in_duel}")
 
 
-def duel_size(candidate: Version, champion: Version | None, settings: LearningSettings) -> int:
-    """The longest that this duel may run. It stops once the rest could not turn it."""
+def duel_terms(
+    candidate: Version, champion: Version | None, deficit: int, settings: LearningSettings
+) -> tuple[int, int]:
+    """The longest that this duel may run, and the lead that wins it.
+
+    A candidate `deficit` flows behind on the reference must make that up, or else lead by two
+    standard deviations of chance. Otherwise a lucky short duel would undo the reference.
+    """
     learned = candidate.trained_on - (champion.trained_on if champion else 0)
-    return min(max(SHORTEST_DUEL, math.ceil(DUEL_SHARE * learned)) | 1, settings.duel_labels)
+    shortest = max(SHORTEST_DUEL, min(deficit + 1, CLEAR_DUEL))
+    size = min(max(shortest, math.ceil(DUEL_SHARE * learned)) | 1, settings.duel_labels)
+    return size, max(1, min(deficit + 1, math.ceil(2 * math.sqrt(size)), size))
 
 
 def draw_duel(
@@ -160,11 +178,11 @@ def _rival(candidate: Bundle, champion: Bundle | None, flows: FlowBatch) -> Ids:
 def _on_reference(
     ours: Bundle, theirs: Bundle | None, best: Bundle | None, reference: Labels
 ) -> tuple[Trial, Trial]:
-    """Against the champion and the best so far, without rows given a class added since."""
+    """Against the champion and the best so far, without rows given a class it lacks."""
     flows, truth = reference.flows, reference.classes
     commonest = np.full(len(truth), np.bincount(truth, minlength=1).argmax())
     said = [model.classify(flows) if model else commonest for model in (ours, theirs, best)]
-    judged = np.max(said, axis=0) <= truth.max(initial=0)
+    judged = np.isin(said, truth).all(axis=0)
     own, *rivals = (classes[judged] for classes in said)
     return Trial(truth[judged], own, rivals[0]), Trial(truth[judged], own, rivals[1])
 
@@ -179,10 +197,10 @@ def _duel(candidate: Version, champion: Version | None, labels: Labels) -> Trial
     return Trial(rows.classes[differ], ours[differ], theirs[differ])
 
 
-def _missing(duel: Trial, size: int) -> int:
-    """The fewest labels that could settle the duel."""
-    left = size - len(duel.truth)
-    to_win, to_lose = (left - duel.lead) // 2 + 1, -((left + duel.lead) // -2)
+def _missing(duel: Trial, size: int, needed: int) -> int:
+    """The fewest labels that could settle the duel. It stops once the rest could not turn it."""
+    left, spare = size - len(duel.truth), duel.lead - needed
+    to_win, to_lose = -((left - spare) // -2), (left + spare) // 2 + 1
     return max(0, min(to_win, to_lose, left))
 
 

@@ -1,7 +1,6 @@
-"""What `status` says of a model's state: drift, figures on live traffic, analysts, stalls."""
+"""What `status` says of a model's state: drift, figures on live traffic, and analysts."""
 
 from dataclasses import asdict
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from flowsift.scoring import measures
 from flowsift.scoring.pool import Pool
 
 AUDITS_KEPT = 2_000
-STALLED = timedelta(days=2)
 
 
 def watch(
@@ -70,15 +68,6 @@ def live_figures(truth: Ids, said: Ids, knowledge: Knowledge, flows_a_day: float
             rate = _share(alert & harmless)
             figures["false_alerts_a_day"] = {k: v and v * flows_a_day for k, v in rate.items()}
     return figures
-
-
-def stalls(now: datetime, paused_at: datetime | None, starved_since: datetime | None) -> list[str]:
-    """`starved_since` is when the first candidate since the gate's last answer began to wait."""
-    causes = [
-        (paused_at, "promotion has been paused for {} days: `flowsift resume` starts it again"),
-        (starved_since, "the gate has been waiting for labels for {} days: answer its reviews"),
-    ]
-    return [text.format((now - at).days) for at, text in causes if at and now - at >= STALLED]
 
 
 def _share(hits: Mask) -> Json:

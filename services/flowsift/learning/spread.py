@@ -22,7 +22,8 @@ CONTRADICTED = 0.4
 RARE = 0.05
 """Below this share of the traffic, alerts are needles, and the search turns to outliers."""
 
-SURVEY_SHARE, RARE_SURVEY_SHARE, ATTACK_SHARE = 0.5, 0.1, 0.1
+OUTLYING = 2
+SURVEY_SHARE, RARE_SURVEY_SHARE, ATTACK_SHARE, OUTLIER_SHARE = 0.5, 0.1, 0.1, 0.3
 CONTENDERS = 30
 MOST_POINTS = 2_048
 
@@ -58,6 +59,12 @@ class Spread:
             if gaps.max(initial=-1) < 0:
                 return
             self._take(int(gaps.argmax()), reason)
+
+    def outliers(self, most: int) -> None:
+        """Flows far beyond all that ordinary traffic shows. They do not wait for their share."""
+        usual = np.quantile(self._gaps[self._pool.drawn()[:512]], 0.99)
+        for _ in range(most):
+            self.farthest(1, Reason.NOVEL, self._gaps > OUTLYING * usual)
 
     def cover(self, count: int, rows: Ids, weights: Floats, reasons: NDArray[np.str_]) -> None:
         """Those of `rows` that bring the most weight close to a label."""
@@ -111,6 +118,7 @@ def spread(
     )
 
     picks.audit(part(settings.audit_share))
+    picks.outliers(part(OUTLIER_SHARE))
     novel, survey = part(settings.novel_share), part(RARE_SURVEY_SHARE if rare else SURVEY_SHARE)
     unsure = max(count - len(picks.rows) - novel - survey, 0)
     contenders = np.argsort(-doubt, kind="stable")[

@@ -32,7 +32,10 @@ class ModelSettings(LearningSettings):
         5, ge=0, le=3_600, description="Seconds for which a group gathers flows before it goes out."
     )
     signature_reviews: int = Field(
-        20, ge=0, le=10_000, description="Reviews a day for flows that the sensor itself alerted on."
+        20,
+        ge=0,
+        le=10_000,
+        description="Reviews a day for flows that the sensor itself alerted on.",
     )
     gateway_url: str = Field(
         "",

@@ -68,7 +68,7 @@ def add(db: Session, model: Model, asked: Questions) -> None:
 
 def grow(db: Session, waiting: Waiting, gained: Ids) -> None:
     """A flood that lasts for many batches stays one review."""
-    for at in np.flatnonzero(gained):
+    for at in np.flatnonzero(gained).tolist():
         db.get_one(Review, waiting.reviews[at].id).count += int(gained[at])
 
 

@@ -1,11 +1,13 @@
-"""The trainer's loop: each model gets a turn several times a second."""
+"""The trainer's loop: a busy model gets a turn several times a second, and a quiet one seldom."""
 
 import logging
 import os
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 
 from flowsift.flows.errors import FlowsiftError, Unavailable
@@ -13,11 +15,12 @@ from flowsift.registry.rest import CHALLENGER, CHAMPION, Aliases, Registry
 from flowsift.settings.service import ServiceSettings
 from flowsift.store import champion, heartbeats, models, versions
 from flowsift.store.database import Busy, Store
+from flowsift.store.pulse import pulses
 from flowsift.store.tables import Round
 from flowsift.trainer import alerting, batches, judging, queue, reporting, rounds
 from flowsift.trainer.desk import Desk
 
-TURN_SECONDS = 0.25
+TURN_SECONDS, QUIET_TURN_SECONDS = 0.25, 5
 ALIAS_SECONDS = 1
 REST_AFTER_FAILURE = 5
 log = logging.getLogger(__name__)
@@ -35,6 +38,25 @@ def serve(settings: ServiceSettings, stop: threading.Event) -> None:
                 trainer.start_turns()
 
 
+@dataclass
+class Pace:
+    """News brings a turn at once. Without any, turns only serve timers, and grow further apart."""
+
+    pulse: object = None
+    aliases: Aliases | None = None
+    news_at: float = 0
+    turn_at: float = 0
+
+    def is_due(self, pulse: object, aliases: Aliases | None, now: float) -> bool:
+        if pulse != self.pulse or aliases not in (None, self.aliases):
+            self.pulse, self.news_at = pulse, now
+            self.aliases = self.aliases if aliases is None else aliases
+        if now < self.turn_at + min((now - self.news_at) / 10, QUIET_TURN_SECONDS):
+            return False
+        self.turn_at = now
+        return True
+
+
 class Trainer:
     """A turn has its own thread, so that one model's round does not hold up the others."""
 
@@ -42,12 +64,13 @@ class Trainer:
         self._store, self._registry = store, registry
         self._desks: dict[str, Desk] = {}
         self._turns: dict[str, threading.Thread] = {}
+        self._paces: dict[str, Pace] = defaultdict(Pace)
         self._aliases: dict[str, Aliases] | None = None
         self._aliases_due = 0.0
 
     def start_turns(self) -> None:
         with self._store.read() as db:
-            every = models.every(db)
+            every, news = models.every(db), pulses(db)
         self._aliases = None
         if every and time.monotonic() >= self._aliases_due:
             self._aliases_due = time.monotonic() + ALIAS_SECONDS
@@ -59,6 +82,8 @@ class Trainer:
             elif self._turns[model.name].is_alive():
                 continue
             aliases = None if self._aliases is None else self._aliases.get(model.name, {})
+            if not self._paces[model.name].is_due(news.get(model.id), aliases, time.monotonic()):
+                continue
             # A round is safe to abandon at any point, so stopping does not wait for one.
             turn = threading.Thread(target=_turn, args=(self._desks[model.name], aliases))
             turn.daemon, self._turns[model.name] = True, turn

@@ -70,7 +70,7 @@ def test_up_uses_a_teams_mlflow_and_leaves_their_models_alone(
 ):
     theirs = f"{model}-theirs"
     cluster.mlflow("POST", "registered-models/create", name=theirs)
-    cluster.mlflow("POST", "model-versions/create", name=theirs, source="mlflow-artifacts:/theirs")
+    cluster.mlflow("POST", "model-versions/create", name=theirs, source="s3://team/theirs")
     cluster.mlflow("POST", "registered-models/alias", name=theirs, alias="champion", version="1")
     before = cluster.mlflow("GET", "registered-models/get", name=theirs)
     team = {"MLFLOW_TRACKING_URI": cluster.mlflow_url, "MLFLOW_TRACKING_TOKEN": cluster.token}

@@ -24,7 +24,15 @@ def calls(cluster):
 
 
 def test_replicas_keep_one_budget_and_lease_no_review_twice(cluster, ops, model, teach, traffic):
-    teach(ops, model, slice(50), labels_per_day=240, labels_per_hour=10, batch_labels=50, batch_seconds=2)
+    teach(
+        ops,
+        model,
+        slice(50),
+        labels_per_day=240,
+        labels_per_hour=10,
+        batch_labels=50,
+        batch_seconds=2,
+    )
 
     def queued():
         for start in (0, 2_000):
