@@ -1,9 +1,10 @@
 """Predict over gRPC against MLServer with ONNX Runtime, serving the same forest.
 
-FLOWSIFT_DATA=DIR python benchmarks/service.py [--rounds N] [--seconds S]
+FLOWSIFT_DATA=DIR python benchmarks/service.py [--rounds N] [--seconds S] [--shared]
 
-It needs uv, which makes MLServer's environment. The client and both servers share all cores, and
-the server that is not being measured is stopped. flowsift runs whole, as `flowsift up`.
+Each server gets the last core, and the client the others; with --shared, all share all cores.
+flowsift runs whole, as `flowsift up`, and the server that is not being measured is stopped.
+It needs Linux, and uv, which makes MLServer's environment.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -88,6 +89,13 @@ def mlserver(folder: Path, graph: bytes) -> Iterator[tuple[psutil.Process, str]]
         server.kill()
 
 
+def confine(processes: list[psutil.Process], cores: list[int]) -> None:
+    for process in processes:
+        for thread in process.threads():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, cores)
+
+
 def batches(flows: FlowBatch, size: int) -> list[FlowBatch]:
     return [flows.take(slice(at, at + size)) for at in range(0, len(flows) - size, size)]
 
@@ -112,7 +120,7 @@ def alone(side: Side, other: Side) -> Iterator[None]:
 
 def fastest(side: Side, other: Side) -> Side:
     with alone(side, other):
-        return replace(side, ways=[max(side.ways, key=lambda way: top_rate(*way, 0.6))])
+        return replace(side, ways=[max(side.ways, key=lambda way: top_rate(*way, 0.4))])
 
 
 def compare(name: str, size: int, ours: Side, peer: Side, rounds: int, seconds: float) -> float:
@@ -159,7 +167,8 @@ def while_training(target: Target, load: float, seconds: float) -> float:
     return float(tail)
 
 
-def main(rounds: int, seconds: float) -> None:
+def main(rounds: int, seconds: float, shared: bool) -> None:
+    cores = sorted(os.sched_getaffinity(0))
     table = read_flows(Path(os.environ["FLOWSIFT_DATA"], "nsl-kdd/KDDTrain+_20Percent.arff"))
     known, sent = slice(TRAINING_FLOWS), slice(TRAINING_FLOWS, None)
     # The forest takes categories as their codes, which is the cheapest input for the peer.
@@ -186,19 +195,21 @@ def main(rounds: int, seconds: float) -> None:
             near, far = map(grpc.insecure_channel, (connection.home.address("inference"), address))
             token = (("authorization", f"Bearer {connection.home.token_file.read_text()}"),)
 
+            if not shared:
+                confine([server, *up.children()], cores[-1:])
+                confine([psutil.Process()], cores[:-1])
+
             def we(model: str, parts: list[FlowBatch], streams: bool = False) -> Side:
                 method = OURS + ("PredictStream" if streams else "Predict")
                 target = Target(near, method, [encoded(model, p) for p in parts], token, streams)
-                return Side(up.children(), [(target, calls) for calls in (2, 4, 8)])
+                return Side(up.children(), [(target, calls) for calls in (3, 8)])
 
             def they(size: int, streams: bool = False) -> Side:
                 method = THEIRS + ("ModelStreamInfer" if streams else "ModelInfer")
                 targets = [
                     Target(far, method, requests[f"threads-{n}", size], (), streams) for n in (1, 2)
                 ]
-                return Side(
-                    [server], [(target, calls) for target in targets for calls in (2, 4, 8)]
-                )
+                return Side([server], [(target, calls) for target in targets for calls in (3, 8)])
 
             print(
                 "| batch | flows a second | peer | ratio | p99, ms | peer | ratio |\n"
@@ -214,6 +225,7 @@ def main(rounds: int, seconds: float) -> None:
             }
             default = we("default", batches(table.flows.take(sent), 1_024))
             compare("1,024, `default` ensemble", 1_024, default, they(1_024), rounds, seconds)
+        confine([psutil.Process(), *up.children()], cores)
         print("\n| batch | p99, ms | while rounds train |\n|---|---|---|")
         for size in SIZES:
             target, long = we("forest", plain[size]).ways[0][0], rounds * seconds
@@ -227,4 +239,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--shared", action="store_true")
     main(**vars(parser.parse_args()))

@@ -139,3 +139,13 @@ def test_inference_imports_no_training_library():
     heavy = "{'sklearn', 'xgboost', 'mlflow', 'pandas', 'pyarrow'}"
     code = f"import sys, flowsift.inference.server; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_an_unknown_method_or_service_gets_its_standard_status(channel):
+    with pytest.raises(grpc.RpcError) as caught:
+        channel.unary_unary("/flowsift.v1.InferenceService/Guess")(b"")
+    assert caught.value.code() == grpc.StatusCode.UNIMPLEMENTED
+    health = health_pb2_grpc.HealthStub(channel)
+    with pytest.raises(grpc.RpcError) as caught:
+        health.Check(health_pb2.HealthCheckRequest(service="other"))
+    assert caught.value.code() == grpc.StatusCode.NOT_FOUND

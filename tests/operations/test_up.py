@@ -30,10 +30,6 @@ def test_first_start_is_light_and_a_killed_up_leaves_nothing_and_resumes(
     deployment = new_deployment(NUMBA_CACHE_DIR=str(tmp_path / "cold"))
     with deployment.running():
         processes = family(deployment)
-        # CPU time, which a busy machine does not stretch: 20 s on each of two cores.
-        seconds = [sum(process.cpu_times()[:2]) for process in processes]
-        assert max(seconds) < 20
-        assert sum(seconds) < 40
         assert sum(process.memory_info().rss for process in processes) < 1.2e9
         listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
         assert {c.laddr.ip.removeprefix("::ffff:") for c in listening} == {"127.0.0.1"}

@@ -55,7 +55,7 @@ def decode_flows(message: pb.PackedFlows, exporter: str = "", feature_set: str =
     return FlowBatch(
         Schema(names, tuple([c.name for c in message.categories]), exporter, feature_set),
         numbers.reshape(len(names), count).T,
-        tuple([_decode_text(column, count) for column in message.categories]),
+        tuple([_decode_text(column, count, eager=True) for column in message.categories]),
         {c.name[:MAX_NAME_LENGTH]: _decode_text(c, count) for c in message.context},
         _decode_text(message.ids, count) if message.HasField("ids") else None,
     )
@@ -118,8 +118,9 @@ def _encode_text(column: TextColumn, into: pb.TextColumn) -> None:
     into.codes = column.codes.astype("<i4", copy=False).tobytes()
 
 
-def _decode_text(message: pb.TextColumn, count: int) -> TextColumn:
-    values: Sequence[str] = message.values
+def _decode_text(message: pb.TextColumn, count: int, eager: bool = False) -> TextColumn:
+    """Protobuf makes a new string at each access, which suits context: little of it is read."""
+    values: Sequence[str] = message.values[:] if eager else message.values
     codes = _array(message.codes, "<i4", count, f'codes of "{message.name}"')
     # For a few flows, Python's min and max cost less than NumPy's.
     ends = codes.tolist() if count < 32 else (codes.min(), codes.max())

@@ -1,4 +1,7 @@
-"""How this package's kernels are compiled: without the GIL, and cached on disk."""
+"""How the small kernels around the engine are compiled, and cached on disk.
+
+They keep the GIL unless told otherwise: handing it over costs more than most of them take.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -12,7 +15,7 @@ def kernel(*arguments: Any, **options: Any) -> Callable[[Function], Function]:
     """Given its arguments' types, a kernel is compiled on import, so that no call waits for it."""
     signatures = [arguments] if arguments else None
     decorator: Callable[[Function], Function]
-    decorator = njit(signatures, nogil=True, cache=True, error_model="numpy", **options)
+    decorator = njit(signatures, cache=True, error_model="numpy", **options)
     return decorator
 
 

@@ -32,6 +32,8 @@ def maximum(probabilities: Probabilities) -> Scores:
 
 def margin(probabilities: Probabilities) -> Scores:
     """Gap between the two likeliest classes."""
+    if probabilities.shape[1] == 2:  # The usual case, and a sort costs for each row.
+        return np.abs(probabilities[:, 0] - probabilities[:, 1])
     ranked = np.sort(probabilities, axis=1)
     return ranked[:, -1] - ranked[:, -2]
 

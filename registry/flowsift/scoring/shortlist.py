@@ -1,6 +1,7 @@
 """Keeps, in bounded memory, the flows of a stream that may be worth a review."""
 
 import threading
+from collections import defaultdict
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from flowsift.flows.schema import Schema
 from flowsift.flows.text import TextColumn
 from flowsift.scoring import admission, measures
 from flowsift.scoring.admission import SIZE, Scores
-from flowsift.scoring.duplicates import category_hashes, merge_duplicates
+from flowsift.scoring.duplicates import Bits, Tags, category_hashes, merge_duplicates
 from flowsift.scoring.hosts import host_bits
 from flowsift.scoring.pool import OUT, Pool, best_in_lanes
 from flowsift.scoring.rules import Lane, ShortlistRules
@@ -95,13 +96,17 @@ class Shortlist:
     def drain(self) -> Pool:
         """What was kept since the last drain."""
         with self._lock:
-            self._evict()
             texts, seen, size = self._texts, self._seen, len(self._texts)
-            numbers = self._bits[:size].view(np.float32).copy()
-            (counts, hosts), scores = self._ledger[2:, :size].copy(), self._scores[:size].copy()
+            ledger, bits, scores = self._ledger[:, :size], self._bits[:size], self._scores[:size]
+            ledger, bits, scores = ledger.copy(), bits.copy(), scores.copy()
             self._clear()
-        flows = _flows(self._schema, numbers, texts)
-        return Pool(flows, counts, hosts, scores, seen, seen - int(counts.sum()))
+        # Outside the lock, which calls wait for.
+        rows = self._survivors(ledger, bits, scores)[0]
+        flows = _flows(
+            self._schema, bits[rows].view(np.float32), [texts[at] for at in rows.tolist()]
+        )
+        counts, hosts = ledger[2:, rows]
+        return Pool(flows, counts, hosts, scores[rows], seen, seen - int(counts.sum()))
 
     def _shadow(
         self,
@@ -122,14 +127,16 @@ class Shortlist:
         ours = np.take(champion.class_ids, labels[:count]) if champion else challenger.commonest
         return np.asarray(theirs != ours)
 
+    def _survivors(self, ledger: Tags, bits: Bits, scores: Scores) -> tuple[Tags, Scores]:
+        """Merges in place. Returns the slots to keep, largest group first, and lanes' floors."""
+        _, tags, counts, hosts = ledger
+        rows = merge_duplicates(bits.view(np.float32), tags, counts, hosts, scores)
+        kept, floors = best_in_lanes(scores[rows], self._rules.lane_size)
+        return rows[kept][np.argsort(-counts[rows[kept]], kind="stable")], floors
+
     def _evict(self) -> None:
-        size = len(self._texts)
-        _, tags, counts, hosts = self._ledger[:, :size]
-        scores = self._scores[:size]
-        rows = merge_duplicates(self._bits[:size].view(np.float32), tags, counts, hosts, scores)
-        kept, self._floors = best_in_lanes(scores[rows], self._rules.lane_size)
-        rows = rows[kept]
-        rows = rows[np.argsort(-counts[rows], kind="stable")]
+        """Every slot is in use."""
+        rows, self._floors = self._survivors(self._ledger, self._bits, self._scores)
         self._state[SIZE] = size = len(rows)
         self._ledger[:, :size] = self._ledger[:, rows]
         self._bits[:size], self._scores[:size] = self._bits[rows], self._scores[rows]
@@ -158,7 +165,9 @@ def _texts(flows: FlowBatch, rows: NDArray[np.int64]) -> list[_Texts]:
 def _flows(schema: Schema, numbers: Scores, texts: list[_Texts]) -> FlowBatch:
     fixed = 1 + len(schema.categories)
     ids, *categories = (TextColumn.of([values[at] for _, values in texts]) for at in range(fixed))
-    contexts = [dict(zip(names, values[fixed:], strict=True)) for names, values in texts]
-    names = dict.fromkeys(name for own in dict.fromkeys(own for own, _ in texts) for name in own)
-    context = {name: TextColumn.of([row.get(name) for row in contexts]) for name in names}
-    return FlowBatch(schema, numbers, tuple(categories), context, ids if ids.values else None)
+    context: dict[str, list[str | None]] = defaultdict(lambda: [None] * len(texts))
+    for row, (names, values) in enumerate(texts):
+        for at, name in enumerate(names, fixed):
+            context[name][row] = values[at]
+    columns = {name: TextColumn.of(values) for name, values in context.items()}
+    return FlowBatch(schema, numbers, tuple(categories), columns, ids if ids.values else None)

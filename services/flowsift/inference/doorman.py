@@ -1,16 +1,13 @@
-"""Checks a call's token and finds it a place before its message is read, and counts it.
+"""Takes a call through: its token and a place before any message is read, then the answer."""
 
-gRPC reads a unary call's message before the handler runs, so a silent stranger would hold a thread
-and a loud one 64 MiB. Here every method takes a stream, which is the same on the wire.
-"""
-
+import logging
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import accumulate
 from time import perf_counter_ns, time
-from typing import Any, NoReturn
 
-import grpc
 from google.protobuf.message import DecodeError
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
@@ -20,14 +17,19 @@ from flowsift.access.throttle import Throttle
 from flowsift.flows.errors import BadInput, FlowsiftError, Overloaded, Unavailable
 from flowsift.inference.census import check_fields
 from flowsift.inference.follower import Follower
+from flowsift.inference.methods import Method
+from flowsift.inference.switchboard import Call, Steps
 from flowsift.monitoring.metrics import gauge
 
 # Health checks and reflection, which need no token.
 PUBLIC_CALLS = 16
+# A larger message is worth a change of threads: it then holds up no small one.
+_INLINE_BYTES = 2**18
 # A message takes one more place for each 2**21 bytes, which bounds memory as well as waiting.
 _PLACE_BITS = 21
 # Bucket n counts calls of less than 2**n nanoseconds.
 _BUCKETS = range(16, 35, 2)
+log = logging.getLogger(__name__)
 
 
 class Room:
@@ -43,31 +45,61 @@ class Room:
         except IndexError:
             raise Overloaded(self._full) from None
 
-    def leave(self) -> None:
-        self.free.append(None)
+    def leave(self, places: int = 1) -> None:
+        self.free += [None] * places
 
 
-class Doorman(grpc.ServerInterceptor):
-    def __init__(self, follower: Follower, service: str, calls: int, streams: int) -> None:
-        self._follower, self._prefix, self._throttle = follower, f"/{service}/", Throttle()
+class Doorman:
+    def __init__(
+        self, follower: Follower, methods: Mapping[bytes, Method], calls: int, streams: int
+    ) -> None:
+        self._follower, self._methods, self._throttle = follower, methods, Throttle()
         self._rooms = {
             "calls": Room(calls, "calls"),
             "streams": Room(streams, "streams"),
             "public": Room(PUBLIC_CALLS, "calls without a token"),
             "strangers": Room(PUBLIC_CALLS, "unknown tokens"),
         }
-        self.places = sum(room.size for room in self._rooms.values())
-        self._handlers: dict[str, Any] = {}
+        # Kernels gain nothing from more threads than cores. Waiting for the database does.
+        self._working = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+        self._waiting = ThreadPoolExecutor(calls + PUBLIC_CALLS)
         self._durations, self._nanoseconds = [0] * 64, 0
         self._failures: Counter[str] = Counter()
 
-    def intercept_service(self, continuation: Callable[..., Any], details: Any) -> Any:
-        if handler := self._handlers.get(details.method):
-            return handler
-        if handler := continuation(details):
-            handler = self._guarded(handler, details.method.startswith(self._prefix))
-            self._handlers[details.method] = handler
-        return handler
+    def answer(self, call: Call) -> Steps:
+        """A stream is read one message at a time, so its caller slows down instead of failing."""
+        if (method := self._methods.get(call.method)) is None:
+            yield call.finish(None, "UNIMPLEMENTED", "there is no such method")
+            return
+        room = self._rooms["public" if method.public else "streams" if method.streams else "calls"]
+        held, response, failure = 0, None, None
+        try:
+            key = digest(bearer(call.authorization))
+            if not method.public and key not in self._follower.catalog.callers:
+                yield from self._look_up(call, key)
+            room.enter()
+            held = 1
+            if method.streams:
+                while (message := (yield call.receive(after=response))) is not None:
+                    response = yield from self._respond(method, message, key)
+                response = None
+            else:
+                message = (yield call.receive()) or b""
+                while held <= len(message) >> _PLACE_BITS and held < room.size // 2:
+                    room.enter()
+                    held += 1
+                response = yield from self._respond(method, message, key)
+        except Exception as error:
+            failure = self._explain(error)
+        finally:
+            room.leave(held)
+            message = None
+        if failure:
+            yield call.finish(None, *failure)
+        elif method.then:
+            yield from method.then(call, response or b"")
+        else:
+            yield call.finish(response)
 
     def metrics(self) -> Iterator[Metric]:
         below = list(accumulate(self._durations))
@@ -88,115 +120,50 @@ class Doorman(grpc.ServerInterceptor):
         used = {name: 1 - len(room.free) / room.size for name, room in self._rooms.items()}
         yield gauge("grpc_occupancy", "The share of places that is taken.", "room", used)
 
-    def _guarded(self, handler: Any, private: bool) -> Any:
-        serialize = handler.response_serializer
-        if handler.stream_stream:
-            return grpc.stream_stream_rpc_method_handler(
-                self._stream(handler, private), None, serialize
-            )
-        call: Any = self._unary(handler, private)
-        if handler.unary_unary:
-            return grpc.stream_unary_rpc_method_handler(call, None, serialize)
-        # Health's Watch, which answers through a callback and holds no thread.
-        call.experimental_non_blocking = True
-        return grpc.stream_stream_rpc_method_handler(call, None, serialize)
+    def _respond(
+        self, method: Method, message: bytes, key: str
+    ) -> Generator[Executor, bytes | None, bytes]:
+        started, follower = perf_counter_ns(), self._follower
+        if len(message) > _INLINE_BYTES:
+            yield self._working
+            if len(message) >> _PLACE_BITS:
+                check_fields(message, method.request.DESCRIPTOR)
+        request = method.request.FromString(message)
+        if method.public:
+            return bytes(method.answer(request, None).SerializeToString())
+        self._require_ready()
+        caller = admit(follower.catalog.callers.get(key), time())
+        if method.waits or request.model not in follower.served:
+            yield self._waiting
+        response: bytes = method.answer(request, caller).SerializeToString()
+        self._nanoseconds += (taken := perf_counter_ns() - started)
+        self._durations[taken.bit_length()] += 1
+        return response
 
-    def _unary(self, handler: Any, private: bool) -> Callable[..., Any]:
-        answer, parse = handler.unary_unary or handler.unary_stream, _parser(handler)
-        room = self._rooms["calls" if private else "public"]
-
-        def call(messages: Iterator[bytes], context: Any, *callback: Any) -> Any:
-            held = 0
-            try:
-                if private:
-                    self._check_token(context)
-                room.enter()
-                held = 1
-                message = next(messages, b"")
-                started = perf_counter_ns()
-                while held <= len(message) >> _PLACE_BITS and held < room.size // 2:
-                    room.enter()
-                    held += 1
-                response = answer(parse(message), context, *callback)
-            except Exception as error:
-                self._fail(error, context)
-            finally:
-                room.free += [None] * held
-            if private:
-                self._count(perf_counter_ns() - started)
-            return response
-
-        return call
-
-    def _stream(self, handler: Any, private: bool) -> Callable[..., Any]:
-        """A stream is read one message at a time, so its caller slows down instead of failing."""
-        room, parse = self._rooms["streams" if private else "public"], _parser(handler)
-
-        def call(messages: Iterator[bytes], context: Any) -> Iterator[Any]:
-            started = 0
-
-            def requests() -> Iterator[Any]:
-                nonlocal started
-                for message in messages:
-                    started = perf_counter_ns()
-                    yield parse(message)
-
-            try:
-                if private:
-                    self._check_token(context)
-                room.enter()
-                try:
-                    for response in handler.stream_stream(requests(), context):
-                        if private:
-                            self._count(perf_counter_ns() - started)
-                        yield response
-                finally:
-                    room.leave()
-            except Exception as error:
-                self._fail(error, context)
-
-        return call
-
-    def _check_token(self, context: grpc.ServicerContext) -> None:
-        """Roles, models and expiry are the servicer's to check, for each message."""
-        follower = self._follower
-        secret = bearer(str(dict(context.invocation_metadata()).get("authorization", "")))
-        if digest(secret) in follower.catalog.callers:
-            return
-        if not follower.ready.is_set():
-            raise Unavailable("inference is starting")
-        strangers = self._rooms["strangers"]
+    def _look_up(self, call: Call, key: str) -> Steps:
+        """A token may be a moment old."""
+        self._require_ready()
+        strangers, secret = self._rooms["strangers"], bearer(call.authorization)
         strangers.enter()
         try:
-            with self._throttle.attempt(context.peer().rpartition(":")[0], secret):
+            with self._throttle.attempt(call.host, secret):
                 if secret:
-                    follower.look_again()
-                admit(follower.catalog.callers.get(digest(secret)), time())
+                    yield self._waiting
+                    self._follower.look_again()
+                admit(self._follower.catalog.callers.get(key), time())
         finally:
             strangers.leave()
 
-    def _count(self, nanoseconds: int) -> None:
-        self._durations[nanoseconds.bit_length()] += 1
-        self._nanoseconds += nanoseconds
+    def _require_ready(self) -> None:
+        if not self._follower.ready.is_set():
+            raise Unavailable("inference is starting")
 
-    def _fail(self, error: Exception, context: Any) -> NoReturn:
+    def _explain(self, error: Exception) -> tuple[str, str]:
+        """A status and its text. A bug's own text must not reach the caller."""
         if isinstance(error, DecodeError):
             error = BadInput("the request is not the protobuf message that this method takes")
-        if isinstance(error, FlowsiftError):
-            self._failures[error.grpc_status] += 1
-            context.abort(grpc.StatusCode[error.grpc_status], str(error))
-        # The servicer has ended the call with a status, or the caller has gone.
-        self._failures[(context.code() or grpc.StatusCode.CANCELLED).name] += 1
-        raise error
-
-
-def _parser(handler: Any) -> Callable[[bytes], Any]:
-    from_bytes = handler.request_deserializer
-    kind = from_bytes(b"").DESCRIPTOR
-
-    def parse(message: bytes) -> Any:
-        if len(message) >> _PLACE_BITS:
-            check_fields(message, kind)
-        return from_bytes(message)
-
-    return parse
+        if not isinstance(error, FlowsiftError):
+            log.error("a call failed", exc_info=error)
+            error = FlowsiftError("internal error: see the server's log")
+        self._failures[error.grpc_status] += 1
+        return error.grpc_status, str(error)

@@ -1,15 +1,14 @@
 """Starts the gRPC server and its background threads."""
 
+import gc
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
@@ -20,15 +19,15 @@ from flowsift.inference.cache import Cache
 from flowsift.inference.catalog import Entry
 from flowsift.inference.doorman import Doorman
 from flowsift.inference.follower import Follower, rehearse
+from flowsift.inference.methods import Health, methods
 from flowsift.inference.servicer import Servicer
+from flowsift.inference.switchboard import Switchboard
 from flowsift.inference.writer import Writer
 from flowsift.monitoring.metrics import at_scrape, gauge
 from flowsift.settings.service import ServiceSettings, join
 from flowsift.store import heartbeats
 from flowsift.store.database import Store
-from flowsift.v1 import inference_pb2, inference_pb2_grpc
 
-SERVICE = inference_pb2.DESCRIPTOR.services_by_name["InferenceService"].full_name
 REFRESH_SECONDS = 0.5
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -47,6 +46,8 @@ def serve(settings: ServiceSettings, stop: threading.Event, worker: int | None =
     if worker is None:
         with settings.listen("inference") as free:
             port = free.getsockname()[1]
+    # By default, a background job would keep the GIL from a call for 5 ms at a time.
+    sys.setswitchinterval(0.0005)
     store = Store(settings.database)
     follower, writer = Follower(store, Cache(settings.home.folder("cache"))), Writer(store)
     rehearse(Entry(0, "", Schema(("number",), ("category",)), "default", {}, {}, frozenset()))
@@ -55,13 +56,16 @@ def serve(settings: ServiceSettings, stop: threading.Event, worker: int | None =
     def drain() -> None:
         writer.drain(follower.served.values())
 
-    doorman = Doorman(follower, SERVICE, settings.max_calls, settings.max_streams)
+    health = Health()
+    offered = methods(Servicer(follower, store, settings.preset), health)
+    doorman = Doorman(follower, offered, settings.max_calls, settings.max_streams)
     at_scrape(doorman.metrics)
     at_scrape(partial(_metrics, follower))
-    servicer = Servicer(follower, store, settings.preset)
-    server, checks = _server(servicer, doorman, shares_port=worker is not None)
-    _bind(server, join(settings.host, port), settings)
-    server.start()
+    # By default, any second server would silently share the port.
+    server = Switchboard(
+        doorman.answer, [*_OPTIONS, ("grpc.so_reuseport", int(worker is not None))]
+    )
+    server.start(join(settings.host, port), _credentials(settings))
     jobs = [follower.refresh_catalog, follower.refresh_aliases, drain]
     threads = [threading.Thread(target=_repeat, args=(job, stop), daemon=True) for job in jobs]
     for thread in threads:
@@ -73,44 +77,21 @@ def serve(settings: ServiceSettings, stop: threading.Event, worker: int | None =
     ):
         while not (follower.ready.wait(0.1) or stop.is_set()):
             pass
-        for service in ("", SERVICE):
-            checks.set(service, health_pb2.HealthCheckResponse.SERVING)
-        # So that the first champion is served in time. Loading a version warms what it needs.
-        threading.Thread(target=engine.warm, daemon=True).start()
+        health.set(serving=True)
+        threading.Thread(target=_warm, daemon=True).start()
         stop.wait()
-        checks.enter_graceful_shutdown()
-        server.stop(settings.drain_seconds).wait()
+        health.set(serving=False)
+        server.stop(settings.drain_seconds)
         threads[-1].join(3)
         drain()
 
 
-def _server(
-    servicer: Servicer, doorman: Doorman, shares_port: bool
-) -> tuple[grpc.Server, health.HealthServicer]:
-    # The spare threads turn callers away.
-    threads = doorman.places + 32
-    server = grpc.server(
-        ThreadPoolExecutor(threads),
-        interceptors=[doorman],
-        maximum_concurrent_rpcs=threads,
-        # By default, any second server would silently share the port.
-        options=[*_OPTIONS, ("grpc.so_reuseport", int(shares_port))],
-    )
-    checks = health.HealthServicer()
-    checks.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
-    inference_pb2_grpc.add_InferenceServiceServicer_to_server(servicer, server)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME], server)
-    return server, checks
-
-
-def _bind(server: grpc.Server, address: str, settings: ServiceSettings) -> None:
+def _credentials(settings: ServiceSettings) -> grpc.ServerCredentials | None:
     if settings.tls_cert is None:
-        server.add_insecure_port(address)
-        return
+        return None
     pair = (settings.tls_key or settings.tls_cert).read_bytes(), settings.tls_cert.read_bytes()
     probes = settings.probe_ca.read_bytes() if settings.probe_ca else None
-    server.add_secure_port(address, grpc.ssl_server_credentials([pair], probes, bool(probes)))
+    return grpc.ssl_server_credentials([pair], probes, bool(probes))
 
 
 def _metrics(follower: Follower) -> Iterator[Metric]:
@@ -121,6 +102,13 @@ def _metrics(follower: Follower) -> Iterator[Metric]:
         "Of the database and MLflow, how many do not answer.",
         len(report["problems"]),
     )
+
+
+def _warm() -> None:
+    """So that the first champion is served in time. Loading a version warms what it needs."""
+    engine.warm()
+    # The libraries' objects never die, and a collection that walks them stalls every call.
+    gc.freeze()
 
 
 def _repeat(job: Callable[[], None], stop: threading.Event) -> None:

@@ -1,16 +1,9 @@
-"""Converts gRPC calls, hands them to the served model, and converts back."""
+"""Converts requests, hands them to the served model, and converts back."""
 
-import logging
-import time
-from collections.abc import Callable, Iterator
-from typing import TypeVar
-
-import grpc
-
-from flowsift.access.roles import Caller, admit, bearer, digest
+from flowsift.access.roles import Caller
 from flowsift.alerts.watch import Sender
 from flowsift.flows import wire
-from flowsift.flows.errors import BadInput, FlowsiftError, TooLarge, Unavailable
+from flowsift.flows.errors import BadInput, TooLarge
 from flowsift.inference.feed import probe_name, read_alerts
 from flowsift.inference.follower import Follower
 from flowsift.inference.plain import decode_plain, encode_plain
@@ -18,51 +11,18 @@ from flowsift.inference.served import Served
 from flowsift.store import models
 from flowsift.store.database import Store
 from flowsift.v1 import inference_pb2 as pb
-from flowsift.v1.inference_pb2_grpc import InferenceServiceServicer
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
-log = logging.getLogger(__name__)
 
 
-class Servicer(InferenceServiceServicer):
+class Servicer:
     def __init__(self, follower: Follower, store: Store, preset: str) -> None:
         self._follower, self._store, self._preset = follower, store, preset
 
-    def Predict(
-        self, request: pb.PredictRequest, context: grpc.ServicerContext
-    ) -> pb.PredictResponse:
-        return self._answer(self._predict, request, context)
-
-    def PredictStream(
-        self, request_iterator: Iterator[pb.PredictRequest], context: grpc.ServicerContext
-    ) -> Iterator[pb.PredictResponse]:
-        # Before the first message, so that a stranger cannot hold a thread by staying silent.
-        self._answer(lambda *_: None, None, context)
-        for request in request_iterator:
-            yield self._answer(self._predict, request, context)
-
-    def GetModel(
-        self, request: pb.GetModelRequest, context: grpc.ServicerContext
-    ) -> pb.GetModelResponse:
-        return self._answer(self._get_model, request, context)
-
-    def EnsureModel(
-        self, request: pb.EnsureModelRequest, context: grpc.ServicerContext
-    ) -> pb.EnsureModelResponse:
-        return self._answer(self._ensure_model, request, context)
-
-    def ReadAlerts(
-        self, request: pb.ReadAlertsRequest, context: grpc.ServicerContext
-    ) -> pb.ReadAlertsResponse:
-        return self._answer(self._read_alerts, request, context)
-
-    def _read_alerts(self, request: pb.ReadAlertsRequest, caller: Caller) -> pb.ReadAlertsResponse:
+    def read_alerts(self, request: pb.ReadAlertsRequest, caller: Caller) -> pb.ReadAlertsResponse:
         if not self._served(request.model, caller).entry.benign:
             self._follower.look_again()
         return read_alerts(self._store, self._served(request.model, caller), request, caller)
 
-    def _predict(self, request: pb.PredictRequest, caller: Caller) -> pb.PredictResponse:
+    def predict(self, request: pb.PredictRequest, caller: Caller) -> pb.PredictResponse:
         served = self._served(request.model, caller)
         if max(request.packed.count, len(request.flows)) > wire.MAX_FLOWS:
             raise TooLarge(f"a request holds at most {wire.MAX_FLOWS:,} flows")
@@ -75,10 +35,10 @@ class Servicer(InferenceServiceServicer):
         flows = wire.decode_flows(request.packed, request.exporter, request.feature_set)
         return wire.encode_verdicts(served.predict(flows, sender, request.measures))
 
-    def _get_model(self, request: pb.GetModelRequest, caller: Caller) -> pb.GetModelResponse:
+    def get_model(self, request: pb.GetModelRequest, caller: Caller) -> pb.GetModelResponse:
         return pb.GetModelResponse(model=_describe(self._served(request.model, caller)))
 
-    def _ensure_model(
+    def ensure_model(
         self, request: pb.EnsureModelRequest, caller: Caller
     ) -> pb.EnsureModelResponse:
         caller.require("probe", request.model)
@@ -101,31 +61,6 @@ class Servicer(InferenceServiceServicer):
         if served := self._follower.served.get(name):
             return served
         raise models.no_such_model(name)
-
-    def _caller(self, context: grpc.ServicerContext) -> Caller:
-        if not self._follower.ready.is_set():
-            raise Unavailable("inference is starting")
-        secret = bearer(str(dict(context.invocation_metadata()).get("authorization", "")))
-        key = digest(secret)
-        if secret and key not in self._follower.catalog.callers:
-            self._follower.look_again()
-        return admit(self._follower.catalog.callers.get(key), time.time())
-
-    def _answer(
-        self,
-        handle: Callable[[Request, Caller], Response],
-        request: Request,
-        context: grpc.ServicerContext,
-    ) -> Response:
-        try:
-            return handle(request, self._caller(context))
-        except FlowsiftError as error:
-            # Clients refuse a long status, and would report that instead.
-            context.abort(grpc.StatusCode[error.grpc_status], str(error)[:1_500])
-        except Exception:
-            # Left uncaught, its text would reach the caller.
-            log.exception("a call failed")
-            context.abort(grpc.StatusCode.INTERNAL, "internal error: see the server's log")
 
 
 def _describe(served: Served) -> pb.Model:

@@ -15,6 +15,7 @@ FIRST_FEW = 2
 MOST_ANSWERS = 3
 RECENT = 2_000
 NEIGHBOURS = 3
+SMALL_CLASS = 30
 SPEND = 3
 """Repeats get their whole share once one in this many overturns an answer."""
 
@@ -83,9 +84,10 @@ def overturned(labels: Labels) -> float:
 
 
 def choose_repeats(knowledge: Knowledge, most: float, rng: np.random.Generator) -> Ids:
-    """Flow ids to ask again: open disputes, a rare class's first labels, then those that look wrong.
+    """Flow ids to ask again: open disputes, a rare class's first labels, then any that look wrong.
 
-    The last kind gets labels only as long as repeats keep overturning answers.
+    The last kind gets labels only as long as repeats keep overturning answers, and fewer once
+    every class is large enough to outvote its wrong labels.
     """
     answers = knowledge.answers
     rows = np.sort(settle(answers))
@@ -100,7 +102,9 @@ def choose_repeats(knowledge: Knowledge, most: float, rng: np.random.Generator) 
     unconfirmed = labels.flow_ids[once & _rare_firsts(labels)]
     room = int(rng.random() + most)
     urgent = np.concatenate([disputed, unconfirmed])[:room]
-    room = min(room - len(urgent), int(rng.random() + most * min(1, SPEND * overturned(answers))))
+    smallest = np.unique(labels.classes, return_counts=True)[1].min(initial=len(labels))
+    worth = min(1, SPEND * overturned(answers)) * min(1, SMALL_CLASS / max(smallest, 1)) ** 2
+    room = min(room - len(urgent), int(rng.random() + most * worth))
     if room <= 0:
         return urgent
     recent = np.flatnonzero(once & ~np.isin(labels.flow_ids, urgent))[-RECENT:]
@@ -117,7 +121,7 @@ def _rare_firsts(labels: Labels) -> np.ndarray:
 
 
 def _out_of_place(labels: Labels, rows: Ids) -> Floats:
-    """How much each row's neighbours contradict it. A wrong label does more harm in a small class."""
+    """How much each row's neighbours contradict it. A wrong label harms a small class most."""
     others = np.union1d(rows, np.arange(len(labels))[-RECENT:])
     if len(others) <= NEIGHBOURS:
         return np.zeros(len(rows))

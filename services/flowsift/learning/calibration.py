@@ -45,7 +45,7 @@ def _priors(traffic: Floats, imported: Floats) -> Floats:
 
 
 def _sharpness(vote: Floats, truth: Ids, mass: Floats) -> float:
-    """The power that brings the top probability closest to being right, drawn a little towards 1."""
+    """The power that brings the top probability closest to being right, drawn towards 1."""
     right = vote.argmax(axis=1) == truth
 
     def error(log_power: float) -> float:

@@ -38,7 +38,7 @@ class QuickExtraTrees(QuickForest):
         return self
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, nogil=True)
 def _grow(
     columns: Array,
     classes: Array,

@@ -39,7 +39,7 @@ class Version:
 
 @dataclass(frozen=True, eq=False)
 class Decision:
-    """`missing` counts the duel labels wanted. `is_best`: no champion did better on the reference."""
+    """`missing` counts the duel labels wanted. `is_best`: no champion beat its reference score."""
 
     outcome: Outcome
     reason: str

@@ -23,7 +23,7 @@ RARE = 0.05
 """Below this share of the traffic, alerts are needles, and the search turns to outliers."""
 
 OUTLYING = 2
-SURVEY_SHARE, RARE_SURVEY_SHARE, ATTACK_SHARE, OUTLIER_SHARE = 0.5, 0.1, 0.1, 0.3
+SURVEY_SHARE, RARE_SURVEY_SHARE, ATTACK_SHARE, OUTLIER_SHARE = 0.65, 0.1, 0.1, 0.3
 CONTENDERS = 30
 MOST_POINTS = 2_048
 

@@ -343,7 +343,7 @@ class Heartbeat(Table):
 
 
 class Traffic(Table):
-    """One minute of one model's verdicts. `overflow_*` count what was not worth a row in `alerts`."""
+    """One minute of one model's verdicts. `overflow_*` count what got no row in `alerts`."""
 
     __tablename__ = "traffic"
     model_id: Mapped[ModelId] = mapped_column(primary_key=True)

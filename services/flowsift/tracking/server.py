@@ -53,6 +53,8 @@ def serve(settings: ServiceSettings, stop: threading.Event, inherited: int | Non
     """`inherited` is a listening socket's descriptor."""
     if settings.artifacts_url and not find_spec("boto3"):
         raise BadInput("artifacts_url needs boto3: install flowsift with the extra [s3]")
+    # Where they share cores, Predict goes first.
+    os.nice(5)
     store = Store(settings.database)
     with socket.socket(fileno=inherited) if inherited else settings.listen("registry") as listener:
         port = listener.getsockname()[1]
