@@ -23,17 +23,16 @@ class Known(SkactivemlClassifier):
         return self.probabilities / self.probabilities.sum(axis=1, keepdims=True)
 
 
-def choose(strategy, query, model="clf"):
+def choose(strategy, query, needs_model=True):
     X = np.vstack([query.features, query.labelled_features])
     y = np.append(np.full(len(query.features), np.nan), query.labelled_classes)
-    given = {model: Known(query.probabilities.astype(float)), f"fit_{model}": False}
+    model = {"clf": Known(query.probabilities.astype(float)), "fit_clf": False}
     with warnings.catch_warnings(action="ignore"):
         chooser = strategy(random_state=int(query.rng.integers(2**31)))
-        rows = chooser.query(X, y, batch_size=query.count, **(given if model else {}))
+        rows = chooser.query(X, y, batch_size=query.count, **(model if needs_model else {}))
     return list(dict.fromkeys(rows))
 
 
 Margin = partial(choose, partial(pool.UncertaintySampling, method="margin_sampling"))
 Badge, Falcun = partial(choose, pool.Badge), partial(choose, pool.Falcun)
-Clue = partial(choose, pool.Clue, model="estimator")
-CoreSet, TypiClust = (partial(choose, kind, model=None) for kind in (pool.CoreSet, pool.TypiClust))
+CoreSet = partial(choose, pool.CoreSet, needs_model=False)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from flowsift.settings.learning import resolve
 from flowsift.study.replay import replay
 
-STRATEGIES = ("Margin", "CoreSet", "Badge", "Clue", "Falcun", "TypiClust")
+STRATEGIES = ("Margin", "CoreSet", "Badge", "Falcun")
 # All features, which suits the forest better than the paper's best 20.
 _FOREST = {"top_features": None}
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {

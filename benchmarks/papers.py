@@ -21,11 +21,11 @@ NOISY = ["mediocre", "worst"]
 SETTING = ["mode", "measure", "level"]
 
 
-def smaller(shares: list[float], **overrides: int) -> list[Grid]:
-    """All ten measures and three folds, with fewer levels and no self-training."""
-    fixed = {"self_training": [False], "overrides": overrides}
+def smaller(thresholds: list[float], shares: list[float], **overrides: int) -> list[Grid]:
+    """All ten measures on the first fold, with fewer levels and no self-training."""
+    fixed = {"self_training": [False], "folds": 1, "overrides": overrides}
     return [
-        Grid(modes=["stream"], levels=[0.2, 0.5, 0.8], **fixed),
+        Grid(modes=["stream"], levels=thresholds, **fixed),
         Grid(modes=["pool", "random"], levels=shares, **fixed),
     ]
 
@@ -38,10 +38,10 @@ GRIDS = {
     "VPN": [
         Grid().with_every_analyst(),
         Grid(modes=["stream"], measures=["diff"]),
-        *smaller([0.1, 0.3, 0.5]),
+        *smaller([0.2, 0.5, 0.8], [0.1, 0.3]),
     ],
-    "IDS": smaller([0.1, 0.3, 0.5], top_features=10),
-    "IOT": smaller([0.1], top_features=10),
+    "IDS": smaller([0.2, 0.5, 0.8], [0.1, 0.3], top_features=10),
+    "IOT": smaller([0.5], [0.02], top_features=10),
 }
 
 
@@ -111,7 +111,9 @@ def main(folder: Path, jobs: int | None) -> None:
     cells = list(dict.fromkeys(cells))
     check_study(experiments, cells)
     results = run_study(experiments, cells, folder, jobs)
-    summary = summarise(results)
+    # Settings are compared on the folds that all of them ran on.
+    compared = results.query("data == 'TOR' or fold == 0")
+    summary = summarise(compared)
     write_page(folder / "report.html", "Dietz et al.", [], report.sections(results, summary, []))
 
     runs = results[results["batch"] == 0].groupby("data", sort=False)
@@ -129,7 +131,7 @@ def main(folder: Path, jobs: int | None) -> None:
 
     for name in GRIDS:
         shown = summary.query("data == @name and (data == 'TOR' or not self_training)")
-        figure = figures.trade_off(results[results["data"] == name], shown)
+        figure = figures.trade_off(compared[compared["data"] == name], shown)
         draw(figure, folder / f"dietz-3-{name.lower()}.png")
     draw(figures.over_batches(vpn, "analyst"), folder / "dietz-4-vpn.png")
     draw(figures.over_batches(vpn, "level"), folder / "dietz-5-vpn.png")

@@ -59,8 +59,9 @@ def test_a_caller_who_leaves_ends_the_steps_and_a_bug_ends_only_its_call(serving
             ended.set()
 
     _, channel = serving(steps)
-    with pytest.raises(grpc.RpcError):
+    with pytest.raises(grpc.RpcError) as caught:
         channel.unary_unary("/a/bug")(b"", timeout=30)
+    assert caught.value.code() == grpc.StatusCode.CANCELLED
     requests = (b"x" if first else ended.wait(30) for first in (True, False))
     stream = channel.stream_stream("/a/b")(filter(lambda r: r == b"x", requests))
     assert next(stream) == b"x"
@@ -70,8 +71,10 @@ def test_a_caller_who_leaves_ends_the_steps_and_a_bug_ends_only_its_call(serving
 
 def test_a_watcher_hears_of_each_change_of_health(serving):
     health = Health()
-    _, channel = serving(lambda call: health.watch(call, b""))
-    news = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest(), timeout=30)
+    request = health_pb2.HealthCheckRequest()
+    first = health.first_look(request, None).SerializeToString()
+    _, channel = serving(lambda call: health.watch(call, first))
+    news = health_pb2_grpc.HealthStub(channel).Watch(request, timeout=30)
     assert next(news).status == health_pb2.HealthCheckResponse.NOT_SERVING
     health.set(serving=True)
     assert next(news).status == health_pb2.HealthCheckResponse.SERVING

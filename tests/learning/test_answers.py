@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from flowsift.learning.answers import choose_repeats, reliability, settle
+from flowsift.learning.answers import can_train, choose_repeats, reliability, settle
 from flowsift.learning.labels import Labels, Reason
 from flowsift.learning.training import training_rows
 from flowsift.settings.learning import resolve
@@ -47,3 +47,9 @@ def test_a_rare_label_is_trained_on_though_it_looks_wrong(blobs, knowing):
     labels = blobs([0] * 50, reason=Reason.NOVEL)
     labels.classes[7] = 2
     assert 2 in training_rows(knowing(labels), resolve()).classes
+
+
+def test_a_second_class_that_a_repeat_overturned_is_none(blobs, knowing):
+    labels = blobs([0] * 9 + [1])
+    assert can_train(knowing(labels))
+    assert not can_train(knowing(labels, again(blobs([0] * 10).take([9]), 0)))

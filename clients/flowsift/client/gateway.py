@@ -153,7 +153,7 @@ class GatewayClient:
             path(model, "imports", "packed"),
             params={"holdout": holdout},
             content=flows_to_bytes(replace(flows, context={**flows.context, LABEL_COLUMN: labels})),
-            headers={"Content-Type": "application/x-protobuf"},
+            headers={"Content-Type": "application/octet-stream"},
             timeout=1_800,
         )
 

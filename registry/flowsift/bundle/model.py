@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import numpy as np
 from numba import types
@@ -38,6 +38,7 @@ class Member:
     model: engine.Compiled
 
 
+@final
 @dataclass(frozen=True, eq=False)
 class Bundle:
     """The members' weighted vote is raised to `sharpness`, multiplied by `priors` and normalised.

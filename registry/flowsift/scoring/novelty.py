@@ -70,8 +70,9 @@ def _squares(
         # Positive floats sort as their bits do, and a minimum of integers vectorises.
         least, own, row = np.int32(0x7F800000), out[flow], products[flow]
         for each in range(count):
-            least = np.int32(min(least, np.float32(row[each] + own).view(np.int32)))
-        out[flow] = np.int32(max(least, 0)).view(np.float32)
+            bits = np.float32(row[each] + own).view(np.int32)
+            least = np.minimum(least, bits)
+        out[flow] = np.int32(np.maximum(least, 0)).view(np.float32)
 
 
 @kernel(_MATRIX, _MATRIX, _VECTOR, _VECTOR, types.float32[::1], types.int64, types.float32)

@@ -55,6 +55,7 @@ class Shortlist:
         self._bits = np.empty((slots, len(schema.numbers)), np.int32)
         self._scores = np.empty((slots, len(Lane)), np.float32)
         self._tallies = np.zeros((len(schema.names), admission.RARITY_BINS + 1), np.float32)
+        self._texts: list[_Texts]
         self._clear()
 
     def offer(
@@ -147,7 +148,7 @@ class Shortlist:
         self._state[SIZE] = self._seen = self._shadowed = 0
         self._table[:] = -1
         self._floors = np.full(len(Lane), OUT)
-        self._texts: list[_Texts] = []
+        self._texts = []
 
 
 def _texts(flows: FlowBatch, rows: NDArray[np.int64]) -> list[_Texts]:

@@ -14,8 +14,9 @@ from flowsift.registry.publish import connected, register
 def dump(name: str, version: int, archive: ZipFile) -> None:
     with connected() as client, TemporaryDirectory() as scratch:
         found = client.get_model_version(name, str(version))
-        about = {"tags": found.tags, "description": found.description, "params": {}, "metrics": {}}
-        if found.run_id and found.source.endswith(f"{found.run_id}/artifacts/model"):
+        about: dict[str, object] = {"tags": found.tags, "description": found.description}
+        about |= {"params": {}, "metrics": {}}
+        if found.run_id and str(found.source).endswith(f"{found.run_id}/artifacts/model"):
             data = client.get_run(found.run_id).data
             about |= {"params": data.params, "metrics": data.metrics}
             client.download_artifacts(found.run_id, "", scratch)
@@ -31,7 +32,8 @@ def dump(name: str, version: int, archive: ZipFile) -> None:
 def load(name: str, versions: list[int], archive: ZipFile) -> dict[int, str]:
     """Registers those that MLflow lacks, under their old numbers. Returns each one's run."""
     with connected() as client:
-        runs, token = {}, None
+        runs: dict[int, str] = {}
+        token = None
         while True:
             page = client.search_model_versions(f"name = '{name}'", 1_000, page_token=token)
             runs |= {int(found.version): found.run_id or "" for found in page}

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from fastapi import APIRouter, Response
@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flowsift.access.http import serve_http
 from flowsift.access.roles import Caller
+from flowsift.client.status import ModelStatus
 from flowsift.flows.errors import Unavailable
 from flowsift.gateway.app import create_app
 from flowsift.gateway.deps import Admin, Backend
@@ -88,7 +89,7 @@ def _deployment_metrics(backend: Backend) -> Iterator[Metric]:
         return
     replicas = {name: s.replicas if s.ready else 0 for name, s in state.services.items()}
     yield gauge("replicas", "Replicas that run; 0 unless one is ready.", "component", replicas)
-    for name, text, read in (
+    readings: tuple[tuple[str, str, Callable[[ModelStatus], float]], ...] = (
         ("champion_version", "The champion; 0 for none.", lambda m: m.champion or 0),
         ("reviews_waiting", "Reviews in the queue.", lambda m: m.queue),
         ("labels", "Labels in force, the reference's too.", lambda m: m.labels + m.reference),
@@ -104,7 +105,8 @@ def _deployment_metrics(backend: Backend) -> Iterator[Metric]:
             "Inference replicas that do not serve the champion.",
             lambda m: sum(version != (m.champion or 0) for version in m.serving),
         ),
-    ):
+    )
+    for name, text, read in readings:
         yield gauge(name, text, "model", {model.name: read(model) for model in state.models})
     for name, text in (
         ("flows_seen", "Flows that inference has classified, up to the last closed batch."),

@@ -31,7 +31,7 @@ def _nesting(root: Descriptor) -> NDArray[np.int32]:
     """(kinds of message, field numbers): the kind that a field holds, or -1. Kind 0 is `root`."""
     kinds = [root]
     for kind in kinds:
-        kinds += {field.message_type for field in kind.fields} - {None, *kinds}
+        kinds += {inner for field in kind.fields if (inner := field.message_type)} - {*kinds}
     numbers = max(field.number for kind in kinds for field in kind.fields)
     table = np.full((len(kinds), numbers + 1), -1, np.int32)
     for row, kind in zip(table, kinds, strict=True):

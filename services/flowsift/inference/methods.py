@@ -60,13 +60,15 @@ class Health:
         if len(self._watchers) >= MAX_WATCHERS:
             yield call.finish(None, "RESOURCE_EXHAUSTED", "too many callers watch our health")
             return
+        yield call.send(first)
+        told = HealthCheckResponse.FromString(first)
         with self._lock:
-            if HealthCheckResponse.FromString(first).status != self._status.SERVICE_UNKNOWN:
-                first = self._status.SerializeToString()
+            if told.status != told.SERVICE_UNKNOWN:
                 self._watchers.add(call)
-            waiting = call.until_gone(first)
+                if told != self._status:
+                    call.tell(self._status.SerializeToString())
         try:
-            yield waiting
+            yield call.until_gone()
         finally:
             with self._lock:
                 self._watchers.discard(call)

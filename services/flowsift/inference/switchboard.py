@@ -12,7 +12,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 import grpc
-from grpc._cython import cygrpc  # type: ignore[import-untyped]
+from grpc._cython import cygrpc  # type: ignore[attr-defined]
 
 Operations = tuple[Any, ...]
 Steps = Generator[Operations | Executor, bytes | None, None]
@@ -54,8 +54,11 @@ class Call:
             cygrpc.ReceiveCloseOnServerOperation(0),
         )
 
-    def until_gone(self, message: bytes) -> Operations:
-        return (*self._send(message), cygrpc.ReceiveCloseOnServerOperation(0))
+    def send(self, message: bytes) -> Operations:
+        return self._send(message)
+
+    def until_gone(self) -> Operations:
+        return (cygrpc.ReceiveCloseOnServerOperation(0),)
 
     def tell(self, message: bytes) -> None:
         """Sends a message beside the call's steps, from any thread."""
@@ -65,6 +68,10 @@ class Call:
         try:
             step = steps.send(message)
         except StopIteration:
+            return
+        except Exception:
+            log.exception("a call failed")
+            self._call.cancel()
             return
         if isinstance(step, tuple):
             self._call.start_server_batch(step, (self, steps))

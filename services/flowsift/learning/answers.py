@@ -51,6 +51,14 @@ def settle(labels: Labels) -> Ids:
     return order[np.unique(labels.flow_ids[order], return_index=True)[1]]
 
 
+def can_train(knowledge: Knowledge) -> bool:
+    """Whether the answers to believe name two classes, outside the reference."""
+    answers = knowledge.answers
+    rows = settle(answers)
+    rows = rows[~np.isin(answers.fingerprints[rows], knowledge.reference.fingerprints)]
+    return len(np.unique(answers.classes[rows])) > 1
+
+
 def _beliefs(labels: Labels) -> tuple[Ids, Floats]:
     """The rows of flows with several answers, and the chance that each of those is right.
 

@@ -43,7 +43,7 @@ def fit_within(
     It stops at FEWEST_TREES a forest and two families, even if those cost more.
     """
     forests = {name: w for name, w in weights.items() if name in _FORESTS}
-    fitted = {}
+    fitted: dict[str, Estimator] = {}
     for name in weights:
         share = forests[name] / sum(forests.values()) if name in forests else 1
         count = min(max(round(share * recipe.trees), FEWEST_TREES), recipe.trees)

@@ -6,7 +6,7 @@ Times are seconds since the epoch, and are always passed in.
 import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, final
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -19,6 +19,7 @@ DAY = 24 * HOUR
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
+@final
 @dataclass(frozen=True)
 class TimeBudget:
     """One shift on each working day. A night shift belongs to the day on which it starts."""

@@ -35,7 +35,7 @@ def calibrate(bundle: Bundle, rows: Labels, scored: Ids, vote: Floats, pool: Poo
     return replace(bundle, sharpness=FULLER * sharpness)
 
 
-def _priors(traffic: Floats, imported: Floats) -> Floats:
+def _priors(traffic: np.ndarray, imported: np.ndarray) -> Floats:
     """Undoes an import's class mix, as far as that is clearly not the traffic's."""
     shift = np.log((traffic + 1) / (traffic + 1).sum() * (imported + 1).sum() / (imported + 1))
     doubt = np.log(1.5) + 1 / np.sqrt(np.minimum(traffic, imported) + 1)

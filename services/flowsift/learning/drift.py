@@ -61,4 +61,4 @@ def _stability(before: Floats, now: Floats) -> Floats:
     old, new = ((c + 0.5) / (c + 0.5).sum(axis=1, keepdims=True) for c in (before, now))
     chance = (np.count_nonzero(before + now, axis=1) - 1) * (1 / before[0].sum() + 1 / now[0].sum())
     index: Floats = ((new - old) * np.log(new / old)).sum(axis=1)
-    return np.maximum(index - chance, 0)
+    return np.asarray(np.maximum(index - chance, 0))

@@ -69,7 +69,7 @@ def _grow(
         squares = 0
         for label, total in enumerate(totals):
             values[count, 0, label] = total / size
-            squares += total * total
+            squares += int(total * total)
         node.left_child, node.right_child, node.feature, node.threshold = -1, -1, -2, -2.0
         node.n_node_samples = node.weighted_n_node_samples = size
         node.impurity = 1 - squares / size**2

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from scipy.special import bdtrc
@@ -29,6 +29,7 @@ class Outcome(StrEnum):
     WAITING = "waiting"
 
 
+@final
 @dataclass(frozen=True, eq=False)
 class Version:
     """It was trained on `labels[:trained_on]`, so later rows are held out from it."""
@@ -168,7 +169,8 @@ def draw_duel(
     differ = candidate.classify(pool.flows) != _rival(candidate, champion, pool.flows)
     rows = pool.drawn()
     rows = rows[differ[rows]]
-    return rows[knowledge.is_new(pool.flows.take(rows), waiting)][: max(count, 0)]
+    fresh: Ids = rows[knowledge.is_new(pool.flows.take(rows), waiting)]
+    return fresh[: max(count, 0)]
 
 
 def _rival(candidate: Bundle, champion: Bundle | None, flows: FlowBatch) -> Ids:

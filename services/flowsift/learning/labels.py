@@ -111,11 +111,6 @@ class Knowledge:
         pseudo = self.labels.given_for(Reason.PSEUDO)
         return self.labels.take(~pseudo) if pseudo.any() else self.labels
 
-    @property
-    def trainable(self) -> bool:
-        """Whether two classes are labelled."""
-        return len(np.unique(self.answers.classes)) > 1
-
     def is_new(self, flows: FlowBatch, waiting: FlowBatch) -> Mask:
         """Which flows equal no labelled, held-out or waiting flow."""
         known = [self.answers.fingerprints, self.reference.fingerprints, waiting.fingerprints()]

@@ -30,5 +30,5 @@ def with_ratios(encoder: Encoder, flows: FlowBatch, targets: Ids, seed: int) -> 
     pairs = usable[np.column_stack([a[tried], b[tried]])].astype(np.int32)
     columns = replace(encoder, pairs=pairs).encode(flows)
     forest = QuickExtraTrees(24, 1 + len(targets) // 500, seed).fit(columns.T, targets)
-    gains = sum(tree.tree_.compute_feature_importances(False) for tree in forest.estimators_)
+    gains = np.sum([t.tree_.compute_feature_importances(False) for t in forest.estimators_], axis=0)
     return replace(encoder, pairs=pairs[np.argsort(-gains[encoder.plain_width :])[:RATIOS]])

@@ -120,6 +120,9 @@ def spread(
     picks.audit(part(settings.audit_share))
     picks.outliers(part(OUTLIER_SHARE))
     novel, survey = part(settings.novel_share), part(RARE_SURVEY_SHARE if rare else SURVEY_SHARE)
+    survey = (
+        survey if rare else min(survey, round(SURVEY_SHARE * (count - len(picks.rows) - novel)))
+    )
     unsure = max(count - len(picks.rows) - novel - survey, 0)
     contenders = np.argsort(-doubt, kind="stable")[
         : min(CONTENDERS * unsure, (doubt >= DOUBTFUL).sum())

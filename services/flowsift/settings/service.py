@@ -114,7 +114,7 @@ class ServiceSettings(BaseSettings):
         """Lets the commands on this machine find the service."""
         files = (self.tls_ca, self.client_cert, self.client_key)
         address = self.address(service, port)
-        with self.home.announce(service, address, Tls(*(f and str(f) for f in files))):
+        with self.home.announce(service, address, Tls(*(str(f) if f else None for f in files))):
             yield address
 
     def listen(self, service: str) -> socket.socket:

@@ -10,6 +10,7 @@ from flowsift.bundle import Bundle
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.text import Rows, TextColumn
 from flowsift.learning import gate, selection
+from flowsift.learning.answers import can_train
 from flowsift.learning.budget import HOUR, TimeBudget, adapt_threshold
 from flowsift.learning.gate import Decision, Outcome, Version
 from flowsift.learning.labels import Ids, Knowledge, Labels, Reason
@@ -207,7 +208,7 @@ class _Loop:
             self.settings = settings.model_copy(update={"threshold": moved})
 
     def _train(self, pool: Pool | None) -> Candidate | None:
-        if not self.knowledge.trainable:
+        if not can_train(self.knowledge):
             return None
         candidate = self.train(self.knowledge, self.settings, self.seed, pool)
         self.newest, self.waits = Version(candidate.bundle, len(self.knowledge.labels)), True

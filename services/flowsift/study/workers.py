@@ -55,7 +55,7 @@ def local_workers(experiments: Experiments, jobs: int | None, most: int) -> Iter
         for _ in range(min(jobs or cpu_count(), most)):
             process = stack.enter_context(ProcessPoolExecutor(1, spawn, _follow, (lifeline,)))
             process.submit(_load, experiments)
-            workers.append(partial(process.submit, _run))
+            workers.append(partial(_submit, process))
         stack.enter_context(held)
         try:
             yield workers
@@ -75,6 +75,10 @@ def _follow(lifeline: Connection) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the study's to handle
     Thread(target=watch, daemon=True).start()
+
+
+def _submit(process: ProcessPoolExecutor, cell: Cell) -> Future[Records]:
+    return process.submit(_run, cell)
 
 
 def _load(experiments: Experiments) -> None:

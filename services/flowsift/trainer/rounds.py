@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from flowsift.flows.errors import NotFound
+from flowsift.learning.answers import can_train
 from flowsift.learning.labels import Reason
 from flowsift.learning.reference import split_reference
 from flowsift.settings.learning import LearningSettings
@@ -30,7 +31,7 @@ def is_due(desk: Desk) -> bool:
         if (now() - moment).total_seconds() < desk.settings.round_seconds:
             return False
     duelling = any(row.reason == Reason.DUEL for row in desk.waiting().open)
-    return (bool(imported_at) or not duelling) and desk.knowledge()[0].trainable
+    return (bool(imported_at) or not duelling) and can_train(desk.knowledge()[0])
 
 
 def run(desk: Desk) -> int:

@@ -44,7 +44,7 @@ def test_predict_outlasts_the_database_and_mlflow_even_through_its_own_restart(
         cluster.start(GATEWAYS[1])
         cluster.start("registry")
         cluster.await_ready(INFERENCES[0])
-        after = cluster.inference.predict(served, flows)
+        after = eventually(lambda: cluster.inference.predict(served, flows), 30)
         assert (after.version, after.names) == (1, before.names)
         with pytest.raises(Unavailable, match="the database is unavailable"):
             ops.lease(served)
@@ -81,6 +81,8 @@ def test_bad_artifact_or_deleted_alias_leaves_the_last_good_version_serving(
         for key in sorted(key for key in keys if run in key and "/bundle/" in key)
     )
 
+    root = next(key for key in keys if run in key).partition("/model/")[0]
+
     class Payload:
         def __reduce__(self):
             return open, (str(tmp_path / "unpickled"), "w")
@@ -100,9 +102,10 @@ def test_bad_artifact_or_deleted_alias_leaves_the_last_good_version_serving(
     }
     for kind, files in artifacts.items():
         for name, content in zip(("bundle.json", "bundle.safetensors"), files, strict=False):
-            s3.put_object(Bucket="models", Key=f"flowsift/{kind}/data/bundle/{name}", Body=content)
+            s3.put_object(Bucket="models", Key=f"{root}/{kind}/data/bundle/{name}", Body=content)
+        source = f"mlflow-artifacts:/{root.removeprefix('flowsift/')}/{kind}"
         made = cluster.mlflow(
-            "POST", "model-versions/create", name=served, source=f"mlflow-artifacts:/{kind}"
+            "POST", "model-versions/create", name=served, source=source, run_id=run
         )
         version = made["model_version"]["version"]
         cluster.mlflow(

@@ -46,7 +46,7 @@ def import_flows(
 @router.post("/imports/packed")
 def import_packed(
     model: str,
-    body: Annotated[bytes, Body(media_type="application/x-protobuf")],
+    body: Annotated[bytes, Body(media_type="application/octet-stream")],
     services: Services,
     caller: Ops,
     holdout: Holdout = False,
