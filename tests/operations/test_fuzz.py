@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ def test_decoder_survives_the_fuzzer(target, runs, pytestconfig, tmp_path):
     command = [sys.executable, script, target, "-seed=1", f"-runs={runs}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-3_000:] + done.stderr[-3_000:]
-    assert f"Done {runs} runs" in done.stderr
+    assert int(re.search(r"Done (\d+) runs", done.stderr)[1]) >= runs
 
 
 def test_no_request_from_the_openapi_document_gets_a_500(

@@ -39,6 +39,8 @@ def _judge(desk: Desk, row: tables.Version) -> None:
     candidate, champion = desk.contender(row.version, entries), desk.contender(current, entries)
     if candidate is None:
         return _settle(desk, row, "rejected", "its files in MLflow are missing or damaged", None)
+    if current and champion is None:
+        return _settle(desk, row, "waiting", "the champion cannot be read, to compare it", None)
     with desk.store.read() as db:
         best = versions.best(db, desk.model)
     seed = desk.seed(len(knowledge.answers))
@@ -49,7 +51,7 @@ def _judge(desk: Desk, row: tables.Version) -> None:
         _queue_duel(desk, pool, candidate.bundle, rival, knowledge, decision.missing, seed)
     if outcome == "promoted":
         floods = alerting.flood(desk, row.version, current)
-        if hold := floods or _why_held(desk, unreadable=bool(current) and champion is None):
+        if hold := floods or _why_held(desk):
             outcome, reason = "approved", f"{reason}. It waits for `flowsift promote`: {hold}"
         else:
             # The evidence first: a crash after the move must not leave a champion without any.
@@ -58,9 +60,7 @@ def _judge(desk: Desk, row: tables.Version) -> None:
     return _settle(desk, row, outcome, reason, decision)
 
 
-def _why_held(desk: Desk, unreadable: bool) -> str | None:
-    if unreadable:
-        return "the champion cannot be read, so the two were not compared"
+def _why_held(desk: Desk) -> str | None:
     with desk.store.read() as db:
         model = models.get(db, desk.name)
     return model.paused if models.settings_of(model).auto_promote else "automatic promotion is off"

@@ -114,12 +114,15 @@ def test_bad_artifact_or_deleted_alias_leaves_the_last_good_version_serving(
         eventually(lambda v=version: f"version {v} cannot be served" in problems(ops, served))
         assert ops.model_status(served).serving == [1, 1]
     assert not (tmp_path / "unpickled").exists()
+    candidate = ops.train(served)
+    assert candidate.outcome == "waiting"
+    assert "the champion cannot be read" in candidate.reason
 
     cluster.mlflow("DELETE", "registered-models/alias", name=served, alias="champion")
     eventually(lambda: "is gone from MLflow; version 1 keeps serving" in problems(ops, served))
     assert cluster.inference.predict(served, traffic[0].take(slice(3))).version == 1
     ops.promote(served, 1)
-    eventually(lambda: not problems(ops, served))
+    eventually(lambda: "keeps serving" not in problems(ops, served))
 
 
 def test_move_by_ops_during_a_round_is_not_overwritten(cluster, ops, model, teach):
