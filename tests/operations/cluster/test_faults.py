@@ -81,7 +81,7 @@ def test_bad_artifact_or_deleted_alias_leaves_the_last_good_version_serving(
         for key in sorted(key for key in keys if run in key and "/bundle/" in key)
     )
 
-    root = next(key for key in keys if run in key).partition("/model/")[0]
+    root = next(key for key in keys if run in key and "/model/" in key).partition("/model/")[0]
 
     class Payload:
         def __reduce__(self):
@@ -94,11 +94,11 @@ def test_bad_artifact_or_deleted_alias_leaves_the_last_good_version_serving(
     features = json.loads(manifest)["features"]
     other = features | {"numbers": [f"other {name}" for name in features["numbers"]]}
     artifacts = {
+        "empty": (),
         "corrupt": (manifest, arrays[:-9] + bytes([arrays[-9] ^ 1]) + arrays[-8:]),
         "truncated": (manifest[:100], arrays),
         "foreign": (edited(features=other), arrays),
         "pickled": (edited(arrays_sha256=sha256(pickled).hexdigest()), pickled),
-        "empty": (),
     }
     for kind, files in artifacts.items():
         for name, content in zip(("bundle.json", "bundle.safetensors"), files, strict=False):
