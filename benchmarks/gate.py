@@ -57,7 +57,7 @@ def trial(edge: float, reference: int, traffic: int, learned: int, seed: int) ->
     ours, theirs, none = Reader(CANDIDATE), Reader(CHAMPION), FlowBatch.empty(Reader.schema)
     while True:
         rivals = Version(ours, learned), Version(theirs, 0), theirs
-        decision = judge(*rivals, known, settings, pool, seed)
+        decision = judge(*rivals, known, settings, pool)
         if decision.outcome != Outcome.WAITING:
             return decision.outcome == Outcome.PROMOTED, len(known.labels) - learned
         rows = draw_duel(pool, ours, theirs, known, none, decision.missing, seed)

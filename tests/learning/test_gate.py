@@ -21,12 +21,12 @@ def flows(rows):
     return from_matrix(np.column_stack([rows, NOISE.random(len(rows))]), COLUMNS)
 
 
-def decide(reference=(), duel=(), traffic=None, best=CHAMPION, seen=0, **changes):
+def decide(reference=(), duel=(), traffic=None, best=CHAMPION, seen=0, earlier=None, **changes):
     held, fought = answered(flows(reference), Reason.IMPORT), answered(flows(duel), Reason.DUEL)
     knowledge = Knowledge(fought, held, {0: "a", 1: "b", 2: "c"})
     pool = traffic and Pool.whole(flows(traffic), 0)
     rivals = Version(Reader(CANDIDATE), seen), Version(Reader(CHAMPION), 0), Reader(best)
-    return judge(*rivals, knowledge, resolve(overrides=changes), pool, 0)
+    return judge(*rivals, knowledge, resolve(overrides=changes), pool, earlier)
 
 
 AGREED = [(0, 0, 0)] * 500 + [BOTH] * 500
@@ -69,6 +69,20 @@ def test_only_a_clear_duel_overrules_the_reference():
     assert "too close to overrule" in decide(behind, [WIN] * 4 + [LOSS], TRAFFIC).reason
 
 
+def test_rare_disagreements_add_up_over_the_candidates_against_one_champion():
+    def outcomes(duels, **series):
+        earlier = {"series": series} if series else None
+        for duel in duels:
+            decision = decide(AGREED + [LOSS] * 10, duel, TRAFFIC, earlier=earlier)
+            earlier = decision.evidence
+            yield decision.outcome
+
+    assert list(outcomes([[WIN]] * 5)) == [Outcome.WAITING] * 4 + [Outcome.PROMOTED]
+    assert Outcome.PROMOTED not in outcomes([[LOSS], *[[WIN]] * 5])
+    assert Outcome.PROMOTED not in outcomes([[LOSS]], rival_labels=0, wins=20, losses=0)
+    assert Outcome.PROMOTED not in outcomes([[WIN]], rival_labels=99, wins=20, losses=0)
+
+
 @pytest.mark.parametrize(("size", "needed"), [(3, 1), (5, 5), (7, 2), (7, 6)])
 def test_a_duel_stops_just_when_the_rest_could_not_turn_it(size, needed):
     for wins, losses in product(range(size + 1), repeat=2):
@@ -91,6 +105,6 @@ def test_rows_given_a_class_newer_than_the_reference_are_set_aside():
     knowledge = Knowledge(Labels.empty(Reader.schema), held, {0: "a", 1: "b", 2: "new"})
     ours = Version(Reader(CANDIDATE), 0)
     theirs = replace(ours, bundle=Reader(CHAMPION))
-    decision = judge(ours, theirs, None, knowledge, resolve(), None, 0)
+    decision = judge(ours, theirs, None, knowledge, resolve(), None)
     assert decision.outcome == Outcome.PROMOTED
     assert decision.evidence["reference"]["set_aside"] == 2

@@ -77,9 +77,12 @@ def judge(
     knowledge: Knowledge,
     settings: LearningSettings,
     pool: Pool | None,
-    seed: int,
+    earlier: dict[str, Any] | None = None,
 ) -> Decision:
-    """Without a champion, the rival is "always the commonest class". Nothing here is random."""
+    """Without a champion, the rival is "always the commonest class". Nothing here is random.
+
+    `earlier` is the evidence on the candidate before this one.
+    """
     ours, theirs = candidate.bundle, champion and champion.bundle
     names, metric = dict(knowledge.classes), settings.metric
     reference, against_best = _on_reference(ours, theirs, best or theirs, knowledge.reference)
@@ -90,6 +93,7 @@ def judge(
     record = metrics.scores(against_best.truth, against_best.theirs)[metric]
     rate, shares = _traffic(pool, ours, theirs)
     wins, losses = int(duel.wins.sum()), int(duel.losses.sum())
+    series = _series(earlier, champion, wins, losses)
     evidence = {
         "metric": metric,
         "reference": {
@@ -100,6 +104,7 @@ def judge(
             "best": record if len(reference.truth) else None,
         },
         "duel": {"flows": len(duel.truth), "wins": wins, "losses": losses, "disagreement": rate},
+        "series": series,
     }
 
     def decide(outcome: Outcome, reason: str, missing: int = 0) -> Decision:
@@ -128,9 +133,14 @@ def judge(
     missing = _missing(duel, size, needed)
     undecided = not len(duel.truth) or 0 < duel.lead < needed
     if missing and (undecided or _can_go_on(pool, ours, theirs, knowledge)):
+        so_far = f"the duels against it stand at {series['wins']} to {series['losses']}"
+        # Where disagreements are rare, no one candidate lives to see a whole duel.
+        if duel.lead >= 0 and _clearly_more(series["wins"], series["losses"], settings):
+            return decide(Outcome.PROMOTED, f"beats {rival_name}: {so_far}")
         wanted = f"{missing} more label{'s' * (missing > 1)}"
         reason = f"needs {wanted} on fresh flows where it and {rival_name} disagree"
-        return decide(Outcome.WAITING, reason, missing)
+        fought = series["wins"] or series["losses"]
+        return decide(Outcome.WAITING, f"{reason}; {so_far}" if fought else reason, missing)
     in_duel = f"the duel stands at {wins} to {losses}"
     if duel.lead >= needed:
         return decide(Outcome.PROMOTED, f"beats {rival_name}: {in_duel}")
@@ -199,6 +209,16 @@ def _duel(candidate: Version, champion: Version | None, labels: Labels) -> Trial
     return Trial(rows.classes[differ], ours[differ], theirs[differ])
 
 
+def _series(
+    earlier: dict[str, Any] | None, champion: Version | None, wins: int, losses: int
+) -> dict[str, int]:
+    """All duels against this champion. Each label was held out from the candidate it judged."""
+    rival, before = champion.trained_on if champion else 0, (earlier or {}).get("series")
+    if before and before["rival_labels"] == rival:
+        wins, losses = wins + before["wins"], losses + before["losses"]
+    return {"rival_labels": rival, "wins": wins, "losses": losses}
+
+
 def _missing(duel: Trial, size: int, needed: int) -> int:
     """The fewest labels that could settle the duel. It stops once the rest could not turn it."""
     left, spare = size - len(duel.truth), duel.lead - needed
@@ -224,10 +244,9 @@ def _traffic(
     return float(weights[ours.classify(sample.flows) != said].sum()), shares
 
 
-def _significant(trial: Trial, rows: Mask, level: float) -> bool:
+def _clearly_more(these: int, those: int, settings: LearningSettings) -> bool:
     """A one-sided sign test of the flows that only one of the two got right."""
-    wins, losses = int(trial.wins[rows].sum()), int(trial.losses[rows].sum())
-    return losses > wins and bool(bdtrc(losses - 1, wins + losses, 0.5) < level)
+    return these > those and bool(bdtrc(these - 1, these + those, 0.5) < settings.significance)
 
 
 def _veto(
@@ -245,8 +264,9 @@ def _veto(
         for key, worth in by_class.items()
     ]
     for what, rows, worth, tolerance in tests:
-        loss = min(1, worth * (trial.losses[rows].sum() - trial.wins[rows].sum()))
-        if loss > tolerance and _significant(trial, rows, settings.significance):
+        wins, losses = int(trial.wins[rows].sum()), int(trial.losses[rows].sum())
+        loss = min(1, worth * (losses - wins))
+        if loss > tolerance and _clearly_more(losses, wins, settings):
             return f"{what} falls by {100 * loss:.1f} points, past the {100 * tolerance:g} allowed"
     return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,6 +114,8 @@ class _Loop:
     best: Bundle | None = None
     newest: Version | None = None
     waits: bool = False
+    evidence: dict[str, Any] | None = None
+    earlier: dict[str, Any] | None = None
     reasons: NDArray[np.str_] = field(default_factory=lambda: np.empty(0, np.str_))
     queued_at: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
 
@@ -212,6 +215,7 @@ class _Loop:
             return None
         candidate = self.train(self.knowledge, self.settings, self.seed, pool)
         self.newest, self.waits = Version(candidate.bundle, len(self.knowledge.labels)), True
+        self.earlier = self.evidence
         return candidate
 
     def _judge(self, pool: Pool | None) -> Decision | None:
@@ -222,8 +226,9 @@ class _Loop:
         while self.waits and self.newest:
             rivals = self.newest, self.champion
             decision = gate.judge(
-                *rivals, self.best, self.knowledge, self.settings, pool, self.seed
+                *rivals, self.best, self.knowledge, self.settings, pool, self.earlier
             )
+            self.evidence = decision.evidence
             self.waits = decision.outcome == Outcome.WAITING
             if decision.outcome == Outcome.PROMOTED:
                 self.champion = self.newest

@@ -43,8 +43,10 @@ def _judge(desk: Desk, row: tables.Version) -> None:
         return _settle(desk, row, "waiting", "the champion cannot be read, to compare it", None)
     with desk.store.read() as db:
         best = versions.best(db, desk.model)
+        before = db.get(tables.Version, (desk.model.id, row.version - 1))
     seed = desk.seed(len(knowledge.answers))
-    decision = judge(candidate, champion, desk.usable(best), knowledge, desk.settings, pool, seed)
+    rivals, earlier = (champion, desk.usable(best)), before.evidence if before else None
+    decision = judge(candidate, *rivals, knowledge, desk.settings, pool, earlier)
     outcome, reason = str(decision.outcome), decision.reason
     if outcome == "waiting" and pool is not None:
         rival = champion.bundle if champion else None
