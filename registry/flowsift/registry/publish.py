@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version as installed
 from pathlib import Path
+from platform import python_version
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -45,8 +46,16 @@ def publish(
             loader_module="flowsift.registry.pyfunc",
             data_path=str(data),
             model_config={"measure": measure},
-            # Named, because inferring them takes seconds.
-            pip_requirements=[f"flowsift=={installed('flowsift')}"],
+            # Spelt out: inferring it takes seconds, and MLflow's own warns where pip is absent.
+            conda_env={
+                "name": "flowsift",
+                "channels": ["conda-forge"],
+                "dependencies": [
+                    f"python={python_version()}",
+                    "pip",
+                    {"pip": [f"flowsift=={installed('flowsift')}"]},
+                ],
+            },
         )
         for file, document in documents.items():
             (upload / file).write_text(json.dumps(document, indent=1))
