@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t flowsift:0.1.0 .
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY . .
 # The versions are pyproject.toml's to state.
@@ -7,7 +7,7 @@ COPY . .
 RUN python -m venv /opt/flowsift \
     && /opt/flowsift/bin/pip install --no-cache-dir ".[postgres,s3,kafka]"
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --no-create-home --home-dir /var/lib/flowsift flowsift \
     && install -d -o flowsift -g flowsift -m 700 /var/lib/flowsift
 COPY --from=build /opt/flowsift /opt/flowsift

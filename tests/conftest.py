@@ -21,6 +21,13 @@ os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
 FLOWSIFT = [sys.executable, "-m", "flowsift.cli"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests share costly fixtures, so they stay in one worker."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data sets."""

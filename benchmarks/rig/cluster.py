@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -17,14 +17,13 @@ from flowsift.flows.errors import Unavailable
 from rig.postgres import Postgres, free_port
 from rig.relay import Relay
 
-T = TypeVar("T")
 FLOWSIFT = [sys.executable, "-m", "flowsift.cli"]
 GATEWAYS, TRAINERS, INFERENCES = ((f"{s}-1", f"{s}-2") for s in ("gateway", "trainer", "inference"))
 NAMES = ("registry", *GATEWAYS, *TRAINERS, *INFERENCES)
 _HTTP = httpx.Client(trust_env=False, timeout=30)
 
 
-def eventually(condition: Callable[[], T], seconds: float = 240) -> T:
+def eventually[T](condition: Callable[[], T], seconds: float = 240) -> T:
     """The first true value. A service that is away counts as false."""
     deadline, failure = time.monotonic() + seconds, None
     while time.monotonic() < deadline:

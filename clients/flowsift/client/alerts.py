@@ -101,7 +101,7 @@ class AlertClient:
         where = path(self._model, "suppressions", suppression)
         return self._gateway.call(Suppression, "DELETE", where)
 
-    def request_reviews(self, flows: "FlowBatch") -> int:
+    def request_reviews(self, flows: FlowBatch) -> int:
         """Returns how many were added."""
         from flowsift.flows.records import context_records, feature_records
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from flowsift.flows.batch import FlowBatch
     from flowsift.flows.text import TextColumn
 
-R = TypeVar("R", bound=api.Resource)
 _ERRORS = {kind.http_status: kind for kind in errors.KINDS}
 LABEL_COLUMN = "\x00label"
 """The context column that carries the classes of a packed import. No file can have its name."""
@@ -40,7 +39,7 @@ class GatewayClient:
             trust_env=httpx.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
         )
 
-    def acting_as(self, token: str) -> "GatewayClient":
+    def acting_as(self, token: str) -> GatewayClient:
         """A client of the same gateway with another token."""
         return GatewayClient(self.url, token, *self._options)
 
@@ -142,7 +141,7 @@ class GatewayClient:
         return self.call(api.Changed, "DELETE", path(model, "reference"))
 
     def import_flows(
-        self, model: str, flows: "FlowBatch", labels: "TextColumn", holdout: bool = False
+        self, model: str, flows: FlowBatch, labels: TextColumn, holdout: bool = False
     ) -> api.Imported:
         """Creates the model and classes that do not exist. Repeating it adds nothing."""
         from flowsift.flows.wire import flows_to_bytes
@@ -227,12 +226,12 @@ class GatewayClient:
         """The audit trail, newest first."""
         return self.pages(api.Event, "/events")
 
-    def call(self, returns: type[R], method: str, where: str, **options: Any) -> R:
+    def call[R: api.Resource](self, returns: type[R], method: str, where: str, **options: Any) -> R:
         """Any endpoint below /api/v1. `options` go to httpx."""
         with self._request(method, where, **options) as response:
             return returns.model_validate_json(response.read())
 
-    def pages(self, item: type[R], where: str, **filters: Any) -> Iterator[R]:
+    def pages[R: api.Resource](self, item: type[R], where: str, **filters: Any) -> Iterator[R]:
         """Every item of a paged list."""
         params = _present({"limit": 500, **filters})
         while True:

@@ -86,7 +86,7 @@ class InferenceClient:
 
     def read_alerts(
         self, model: str, after: int = 0, since: float = 0, probe: str = "", flush: bool = False
-    ) -> "pb.ReadAlertsResponse":
+    ) -> pb.ReadAlertsResponse:
         """A page of alert events after the cursor `after`. See ReadAlerts in the .proto file."""
         request = pb.ReadAlertsRequest(
             model=model, after=after, since=since, probe=probe, flush=flush

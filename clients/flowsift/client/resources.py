@@ -1,13 +1,12 @@
 """What the REST API returns. The gateway and the client share these types."""
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from flowsift.flows.schema import Schema
 
-Item = TypeVar("Item")
 Outcome = Literal["waiting", "promoted", "rejected", "approved", "superseded", "outside"]
 
 
@@ -15,7 +14,7 @@ class Resource(BaseModel):
     model_config = ConfigDict(from_attributes=True, frozen=True)
 
 
-class Page(Resource, Generic[Item]):
+class Page[Item](Resource):
     items: list[Item]
     next: str | None = Field(description="Pass it as `after` for the next page; null on the last.")
 

@@ -37,7 +37,7 @@ class Mark:
         return {**vars(self), "place": {**vars(self.place), **texts}}
 
     @staticmethod
-    def from_json(saved: dict[str, Any]) -> "Mark":
+    def from_json(saved: dict[str, Any]) -> Mark:
         place = saved["place"]
         texts = {key: bytes.fromhex(place[key]) for key in ("head", "tail")}
         return Mark(Place(**place | texts), saved["inode"], saved["modified"])

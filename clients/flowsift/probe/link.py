@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from flowsift.client import InferenceClient
 from flowsift.flows.batch import FlowBatch
@@ -11,8 +10,6 @@ from flowsift.flows.errors import NotFound, Unavailable
 from flowsift.flows.schema import Schema
 from flowsift.flows.verdicts import Verdicts
 from flowsift.v1.inference_pb2 import ReadAlertsResponse
-
-Answer = TypeVar("Answer")
 
 RETRY_SECONDS = 0.5
 log = logging.getLogger(__name__)
@@ -55,7 +52,7 @@ class Link:
             lambda client: client.read_alerts(self.model, after, since, probe, flush)
         )
 
-    def _insist(
+    def _insist[Answer](
         self,
         call: Callable[[InferenceClient], Answer],
         meanwhile: Callable[[], None] = lambda: None,

@@ -49,7 +49,7 @@ class Block:
     faults: dict[int, str] = field(default_factory=dict)
 
     @staticmethod
-    def concat(blocks: Sequence["Block"]) -> "Block":
+    def concat(blocks: Sequence[Block]) -> Block:
         columns = {}
         for name in dict.fromkeys(name for block in blocks for name in block.columns):
             parts = [block.column(name) for block in blocks]
@@ -89,7 +89,7 @@ class Block:
         self._note(name, unreadable, "a time in ISO 8601 or in seconds since 1970")
         return seconds
 
-    def with_columns(self, columns: Mapping[str, pa.Array | cells.Floats]) -> "Block":
+    def with_columns(self, columns: Mapping[str, pa.Array | cells.Floats]) -> Block:
         """Adds columns, or replaces those of the same name."""
         arrays = {
             self.find(name) or name: pa.array(column, from_pandas=True)
@@ -99,10 +99,10 @@ class Block:
         }
         return replace(self, columns={**self.columns, **arrays})
 
-    def select(self, names: Iterable[str]) -> "Block":
+    def select(self, names: Iterable[str]) -> Block:
         return replace(self, columns={name: self.column(name) for name in names})
 
-    def take(self, rows: cells.Mask | slice) -> "Block":
+    def take(self, rows: cells.Mask | slice) -> Block:
         """Call it on a block with no faults, since they are noted by position."""
         columns = {
             name: column[rows] if isinstance(rows, slice) else column.filter(rows)
@@ -110,7 +110,7 @@ class Block:
         }
         return Block(self.origin, columns, self.lines[rows], self.rejected)
 
-    def sound(self) -> "Block":
+    def sound(self) -> Block:
         if not self.faults:
             return self
         keep = np.ones(len(self), bool)

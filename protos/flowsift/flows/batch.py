@@ -28,12 +28,12 @@ class FlowBatch:
     ids: TextColumn | None = None
 
     @staticmethod
-    def empty(schema: Schema) -> "FlowBatch":
+    def empty(schema: Schema) -> FlowBatch:
         numbers = np.empty((0, len(schema.numbers)), np.float32)
         return FlowBatch(schema, numbers, (TextColumn.missing(0),) * len(schema.categories))
 
     @staticmethod
-    def concat(batches: Sequence["FlowBatch"]) -> "FlowBatch":
+    def concat(batches: Sequence[FlowBatch]) -> FlowBatch:
         """Joins one or more batches of one schema. Their context columns may differ."""
 
         def join(columns: Sequence[TextColumn | None]) -> TextColumn:
@@ -53,7 +53,7 @@ class FlowBatch:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def take(self, rows: Rows) -> "FlowBatch":
+    def take(self, rows: Rows) -> FlowBatch:
         return FlowBatch(
             self.schema,
             self.numbers[rows],
@@ -62,7 +62,7 @@ class FlowBatch:
             self.ids and self.ids.take(rows),
         )
 
-    def compact(self) -> "FlowBatch":
+    def compact(self) -> FlowBatch:
         """A copy that holds on to nothing of a larger batch."""
         return FlowBatch(
             self.schema,
@@ -82,10 +82,10 @@ class FlowBatch:
             return _as_text(self.numbers[:, self.schema.numbers.index(name)])
         return TextColumn.missing(len(self))
 
-    def without_context(self) -> "FlowBatch":
+    def without_context(self) -> FlowBatch:
         return FlowBatch(self.schema, self.numbers, self.categories)
 
-    def conform(self, schema: Schema) -> tuple["FlowBatch", FlowErrors]:
+    def conform(self, schema: Schema) -> tuple[FlowBatch, FlowErrors]:
         """These flows with exactly `schema`'s features, matched by name and converted by kind."""
         if schema == self.schema:
             return self, {}
@@ -108,7 +108,7 @@ class FlowBatch:
         )
         return FlowBatch(schema, numbers, categories, self.context, self.ids), errors
 
-    def strictly(self, schema: Schema) -> "FlowBatch":
+    def strictly(self, schema: Schema) -> FlowBatch:
         """Like `conform`, where one bad flow fails them all."""
         flows, errors = self.conform(schema)
         if errors:

@@ -23,7 +23,7 @@ class Schema:
     feature_set: str = ""
 
     @staticmethod
-    def of(kinds: Mapping[str, str], exporter: str = "", feature_set: str = "") -> "Schema":
+    def of(kinds: Mapping[str, str], exporter: str = "", feature_set: str = "") -> Schema:
         """From each feature's kind: "number" or "category"."""
         numbers = tuple(name for name, kind in kinds.items() if kind == "number")
         categories = tuple(name for name, kind in kinds.items() if kind != "number")
@@ -50,7 +50,7 @@ class Schema:
         if uses > 1:
             raise BadInput(f'the feature "{name}" is named twice')
 
-    def positions_in(self, offered: "Schema") -> list[int]:
+    def positions_in(self, offered: Schema) -> list[int]:
         """Where each of these features stands in `offered.names`. Refuses flows that do not fit."""
         if self.exporter and offered.exporter:
             if self.exporter != offered.exporter:

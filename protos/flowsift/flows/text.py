@@ -19,17 +19,17 @@ class TextColumn:
     values: Sequence[str]
 
     @staticmethod
-    def of(texts: Iterable[str | None]) -> "TextColumn":
+    def of(texts: Iterable[str | None]) -> TextColumn:
         seen: dict[str, int] = {}
         codes = [-1 if text is None else seen.setdefault(text, len(seen)) for text in texts]
         return TextColumn(np.array(codes, np.int32), list(seen))
 
     @staticmethod
-    def missing(count: int) -> "TextColumn":
+    def missing(count: int) -> TextColumn:
         return TextColumn(np.full(count, -1, np.int32), ())
 
     @staticmethod
-    def concat(columns: Sequence["TextColumn"]) -> "TextColumn":
+    def concat(columns: Sequence[TextColumn]) -> TextColumn:
         seen: dict[str, int] = {}
         codes = [
             column.compact().map(lambda text: seen.setdefault(text, len(seen)), -1, np.int32)
@@ -45,10 +45,10 @@ class TextColumn:
         table: NDArray[Any] = np.array([*map(convert, self.values), missing], dtype)
         return table[self.codes]
 
-    def take(self, rows: Rows) -> "TextColumn":
+    def take(self, rows: Rows) -> TextColumn:
         return TextColumn(self.codes[rows], self.values)
 
-    def compact(self) -> "TextColumn":
+    def compact(self) -> TextColumn:
         """The same column, holding on to no unused value, and to no text past MAX_TEXT."""
         used, codes = np.unique(self.codes, return_inverse=True)
         gap = int(len(used) > 0 and used[0] < 0)

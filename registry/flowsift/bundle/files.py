@@ -123,9 +123,9 @@ def _parse(files: Mapping[str, bytes]) -> tuple[_Manifest, Arrays]:
     except ValidationError as error:
         first = error.errors()[0]
         raise _unusable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise _unusable(f"{MANIFEST} is not JSON") from None
-    except (SafetensorError, KeyError):
+    except SafetensorError, KeyError:
         raise _unusable(f"{ARRAYS} is not a safetensors file of NumPy arrays") from None
 
 

@@ -74,7 +74,7 @@ class Bundle:
         members = sum(member.model.cost() for member in self.members)
         return members + self.encoder.cost() + self.novelty.cost()
 
-    def renamed(self, names: Mapping[int, str]) -> "Bundle":
+    def renamed(self, names: Mapping[int, str]) -> Bundle:
         """The same model, with the names that its classes have now."""
         pairs = zip(self.class_ids, self.class_names, strict=True)
         return replace(self, class_names=tuple(names.get(key, old) for key, old in pairs))

@@ -4,14 +4,14 @@ They keep the GIL unless told otherwise: handing it over costs more than most of
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import njit, types
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(*arguments: Any, **options: Any) -> Callable[[Function], Function]:
+def kernel[Function: Callable[..., Any]](
+    *arguments: Any, **options: Any
+) -> Callable[[Function], Function]:
     """Given its arguments' types, a kernel is compiled on import, so that no call waits for it."""
     signatures = [arguments] if arguments else None
     decorator: Callable[[Function], Function]

@@ -34,11 +34,11 @@ class Pool:
     dropped: int = 0
 
     @staticmethod
-    def empty(schema: Schema) -> "Pool":
+    def empty(schema: Schema) -> Pool:
         return Pool.whole(FlowBatch.empty(schema), 0)
 
     @staticmethod
-    def whole(flows: FlowBatch, seed: int) -> "Pool":
+    def whole(flows: FlowBatch, seed: int) -> Pool:
         """Every flow, unmerged: what a shortlist without bounds would keep."""
         scores = np.full((len(flows), len(Lane)), OUT)
         scores[:, Lane.UNIFORM] = np.random.default_rng(seed).random(len(flows))
@@ -46,7 +46,7 @@ class Pool:
         return Pool(flows, counts, np.zeros_like(counts), scores, len(flows))
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Pool":
+    def from_bytes(data: bytes) -> Pool:
         arrays = safetensors.numpy.load(data)
         flows = flows_from_bytes(arrays["flows"].tobytes())
         columns = arrays["counts"], arrays["hosts"], arrays["scores"]
@@ -66,7 +66,7 @@ class Pool:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def take(self, rows: Rows) -> "Pool":
+    def take(self, rows: Rows) -> Pool:
         columns = self.counts[rows], self.hosts[rows], self.scores[rows]
         return Pool(self.flows.take(rows), *columns, self.seen, self.dropped)
 
@@ -74,7 +74,7 @@ class Pool:
         """All rows, in the order in which a uniform draw from the traffic would meet them."""
         return np.argsort(-self.scores[:, Lane.UNIFORM], kind="stable")
 
-    def sample(self, size: int = 512) -> "Pool":
+    def sample(self, size: int = 512) -> Pool:
         """The first rows drawn, with counts that weight them into a picture of the traffic.
 
         A large group is sure to be drawn, and a single flow stands for many that were not.

@@ -55,5 +55,5 @@ def _community_id(
         if number is None or number > 255:
             return None
         return str(_HASH.calc(communityid.FlowTuple(number, source, destination, *ports)))
-    except (ValueError, communityid.Error):
+    except ValueError, communityid.Error:
         return None

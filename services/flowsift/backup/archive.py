@@ -70,7 +70,7 @@ def read_manifest(file: Path) -> Manifest:
             manifest = Manifest.model_validate_json(archive.read(MANIFEST))
             if damaged := archive.testzip():
                 raise BadInput(f"{file} is damaged: {damaged} does not match its checksum")
-    except (BadZipFile, KeyError, ValueError, EOFError, zlib.error):
+    except BadZipFile, KeyError, ValueError, EOFError, zlib.error:
         raise BadInput(f"{file} is not a whole flowsift backup") from None
     if manifest.columns != rows.columns():
         raise BadInput(

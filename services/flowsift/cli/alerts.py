@@ -135,7 +135,7 @@ def match(
     return None
 
 
-def _flows(logs: tuple[str, ...], schema: "Schema | None") -> Iterator["FlowBatch"]:
+def _flows(logs: tuple[str, ...], schema: Schema | None) -> Iterator[FlowBatch]:
     """One reader for all, so that a window of flows runs on from one file into the next."""
     from flowsift.readers.layout import Choices
     from flowsift.readers.source import read_blocks

@@ -57,7 +57,7 @@ def restore(file: Path, config: str | None, as_json: bool) -> None:
     _report("restored", manifest, as_json)
 
 
-def _settings(config: str | None) -> "ServiceSettings":
+def _settings(config: str | None) -> ServiceSettings:
     from flowsift.monitoring.logs import start_logging
     from flowsift.settings.service import load
 
@@ -69,7 +69,7 @@ def _settings(config: str | None) -> "ServiceSettings":
 
 
 @contextmanager
-def _mlflow(settings: "ServiceSettings") -> Iterator[None]:
+def _mlflow(settings: ServiceSettings) -> Iterator[None]:
     """Points at MLflow, and runs the embedded one meanwhile if nobody does."""
     import threading
 
@@ -93,7 +93,7 @@ def _mlflow(settings: "ServiceSettings") -> Iterator[None]:
         yield
 
 
-def _report(verb: str, manifest: "Manifest", as_json: bool) -> None:
+def _report(verb: str, manifest: Manifest, as_json: bool) -> None:
     if as_json:
         return echo_json(manifest.model_dump(mode="json", exclude={"columns"}))
     versions = sum(len(saved.versions) for saved in manifest.models.values())

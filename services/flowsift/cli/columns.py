@@ -2,19 +2,18 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from flowsift.readers import FlowTable
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 SHOWN_REJECTIONS = 100
 
 
-def column_options(command: Command) -> Command:
+def column_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `label`, `ignore` and `keep`, as `read_flows` takes them."""
     label = click.option("--label", metavar="COL", help="The label column.  [default: guessed]")
     ignore = click.option(
@@ -32,7 +31,7 @@ def column_options(command: Command) -> Command:
     return label(ignore(keep(command)))
 
 
-def report_rejected(table: "FlowTable") -> None:
+def report_rejected(table: FlowTable) -> None:
     shown = table.rejected[:SHOWN_REJECTIONS]
     for rejected in shown:
         click.echo(f"rejected {rejected}", err=True)

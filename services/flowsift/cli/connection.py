@@ -30,27 +30,27 @@ class Connection:
     client_key: str | None = None
 
     @cached_property
-    def home(self) -> "Home":
+    def home(self) -> Home:
         """FLOWSIFT_HOME, or the demo inside it when only that is running."""
         from flowsift.settings.home import Home
 
         home = Home.default()
         return home.demo if not home.token_file.exists() and home.demo.address("gateway") else home
 
-    def inference(self, probe: str = "") -> "InferenceClient":
+    def inference(self, probe: str = "") -> InferenceClient:
         from flowsift.client import InferenceClient
 
         address, token, tls = self._find("inference", self.inference_address)
         return InferenceClient(address, token, probe, tls=tls)
 
-    def gateway(self, timeout: float = 60) -> "GatewayClient":
+    def gateway(self, timeout: float = 60) -> GatewayClient:
         from flowsift.client import GatewayClient
         from flowsift.client.transport import with_scheme
 
         url, token, tls = self._find("gateway", self.gateway_url)
         return GatewayClient(with_scheme(url, "http", tls), token, timeout, tls.ca)
 
-    def _find(self, service: str, given: str | None) -> "tuple[str, str, Tls]":
+    def _find(self, service: str, given: str | None) -> tuple[str, str, Tls]:
         from flowsift.client.transport import Tls
 
         local = self.home.address(service)

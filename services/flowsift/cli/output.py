@@ -15,7 +15,7 @@ def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]], err: boo
     cells = [list(header), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip(), err=err)
+        click.echo("  ".join(map(str.ljust, row, widths, strict=False)).rstrip(), err=err)
 
 
 def _cell(value: object) -> str:

@@ -113,7 +113,7 @@ def _source(
     kafka_config: Path | None,
     packet_filter: str,
     idle_timeout: int,
-) -> "Source":
+) -> Source:
     from flowsift.probe.source import File, Interface
 
     if source.startswith("iface:"):

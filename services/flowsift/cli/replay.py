@@ -97,7 +97,7 @@ def _check_output(out: Path, inputs: list[Any]) -> None:
         raise click.BadParameter(f"writing {out} would overwrite a file that the replay reads")
 
 
-def _describe(result: "Replay", facts: dict[str, Any]) -> str:
+def _describe(result: Replay, facts: dict[str, Any]) -> str:
     score = result.score
     figures = {
         "micro-F1": score.micro_f1,

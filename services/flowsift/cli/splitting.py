@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from flowsift.cli.columns import column_options
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 SEED = click.IntRange(0, 2**31 - 1)
 
@@ -50,7 +49,7 @@ def _shares(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -
     return shares
 
 
-def splitting_options(command: Command) -> Command:
+def splitting_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Passes `overrides`, and most keywords of `read_experiment`."""
     options = [
         click.option(

@@ -87,7 +87,7 @@ def resume(connection: Connection, model: str) -> None:
     click.echo(f"automatic promotion of {model} is resumed")
 
 
-def echo_history(versions: Sequence["Version"], err: bool = False) -> None:
+def echo_history(versions: Sequence[Version], err: bool = False) -> None:
     header = ["version", "trained (UTC)", "labels", "accuracy", "outcome", "deployed", "reason"]
     rows = [
         [v.version, f"{v.created_at:%F %T}", v.labels, v.accuracy, v.outcome, v.champion, v.reason]
@@ -96,7 +96,7 @@ def echo_history(versions: Sequence["Version"], err: bool = False) -> None:
     echo_table(header, rows, err)
 
 
-def _echo_move(gateway: "GatewayClient", model: str, move: "Move", as_json: bool) -> None:
+def _echo_move(gateway: GatewayClient, model: str, move: Move, as_json: bool) -> None:
     _await_serving(gateway, model, move.version or 0)
     if as_json:
         return echo_json(move)
@@ -106,6 +106,6 @@ def _echo_move(gateway: "GatewayClient", model: str, move: "Move", as_json: bool
     return None
 
 
-def _await_serving(gateway: "GatewayClient", model: str, version: int) -> None:
+def _await_serving(gateway: GatewayClient, model: str, version: int) -> None:
     if not gateway.await_serving(model, version):
         click.echo("inference does not serve it yet: see `flowsift status`", err=True)

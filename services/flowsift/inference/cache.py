@@ -21,7 +21,7 @@ class Cache:
     def catalog(self) -> Catalog | None:
         try:
             return CODEC.validate_json((self._folder / "catalog.json").read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
     def keep_catalog(self, catalog: Catalog) -> None:
@@ -31,7 +31,7 @@ class Cache:
         try:
             with zipfile.ZipFile(self._folder / f"{deployment}-{model_id}.zip") as archive:
                 return int(archive.comment), {file: archive.read(file) for file in FILES}
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile):
+        except OSError, ValueError, KeyError, zipfile.BadZipFile:
             return None
 
     def keep_champion(

@@ -55,7 +55,9 @@ class Served:
         if self.champion is None:
             return ()
         bundle = self.champion.bundle
-        return tuple(map(self.entry.class_names.get, bundle.class_ids, bundle.class_names))
+        return tuple(
+            map(self.entry.class_names.get, bundle.class_ids, bundle.class_names, strict=True)
+        )
 
     @cached_property
     def policy(self) -> Policy | None:

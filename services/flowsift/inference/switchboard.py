@@ -15,7 +15,7 @@ import grpc
 from grpc._cython import cygrpc  # type: ignore[attr-defined]
 
 Operations = tuple[Any, ...]
-Steps = Generator[Operations | Executor, bytes | None, None]
+Steps = Generator[Operations | Executor, bytes | None]
 """One call. It yields operations to wait for, or an executor on which to go on.
 
 After a `receive` it is sent the message, or None at the end. It is closed if the caller goes.

@@ -103,7 +103,7 @@ class Sync:
         """Extends the task's lease, or removes it if its review has gone elsewhere."""
         try:
             self.project.gateway.hold(self.model, task["data"][REVIEW], LEASE_SECONDS)
-        except (Conflict, NotFound):
+        except Conflict, NotFound:
             # It may have been answered right here, since the list was made.
             now = self.studio.call("GET", f"/tasks/{task['id']}/")
             if not now["annotations"] and not now["drafts"]:

@@ -111,7 +111,7 @@ def choose_repeats(knowledge: Knowledge, most: float, rng: np.random.Generator) 
     room = int(rng.random() + most)
     urgent = np.concatenate([disputed, unconfirmed])[:room]
     smallest = np.unique(labels.classes, return_counts=True)[1].min(initial=len(labels))
-    worth = min(1, SPEND * overturned(answers)) * min(1, SMALL_CLASS / max(smallest, 1)) ** 2
+    worth = min(1, SPEND * overturned(answers)) * min(1, SMALL_CLASS / max(int(smallest), 1)) ** 2
     room = min(room - len(urgent), int(rng.random() + most * worth))
     if room <= 0:
         return urgent

@@ -33,7 +33,7 @@ class TimeBudget:
     review_days: float
 
     @staticmethod
-    def of(settings: LearningSettings) -> "TimeBudget | None":
+    def of(settings: LearningSettings) -> TimeBudget | None:
         if not settings.labels_per_day and not settings.labels_per_hour:
             return None
         hours = (settings.work_end - settings.work_start) % 24 or 24

@@ -23,7 +23,7 @@ class Table:
     targets: Ids
     folds: Ids
 
-    def take(self, rows: Mask | Ids) -> "Table":
+    def take(self, rows: Mask | Ids) -> Table:
         return Table(self.features[rows], self.targets[rows], self.folds[rows])
 
 
@@ -52,7 +52,7 @@ def scoring_sample(targets: Ids, folds: Ids, seed: int) -> Ids:
 def balanced(table: Table, seed: int) -> tuple[Matrix, Ids]:
     """SMOTE. A class with one example has nothing to interpolate, and stays as it is."""
     sizes = np.bincount(table.targets)
-    goal = min(sizes.max(), MAX_BALANCED)
+    goal = min(int(sizes.max()), MAX_BALANCED)
     short = {int(target): goal for target in np.flatnonzero((sizes > 1) & (sizes < goal))}
     if not short:
         return table.features, table.targets

@@ -50,7 +50,7 @@ class Labels:
     analysts: Ids
 
     @staticmethod
-    def of(flows: FlowBatch, flow_ids: Ids, classes: Ids, reason: Reason) -> "Labels":
+    def of(flows: FlowBatch, flow_ids: Ids, classes: Ids, reason: Reason) -> Labels:
         """Answers given for one reason, by analyst 0."""
         count = len(flows)
         return Labels(
@@ -62,12 +62,12 @@ class Labels:
         )
 
     @staticmethod
-    def empty(schema: Schema) -> "Labels":
+    def empty(schema: Schema) -> Labels:
         none = np.empty(0, np.int64)
         return Labels.of(FlowBatch.empty(schema), none, none, Reason.IMPORT)
 
     @staticmethod
-    def concat(parts: Sequence["Labels"]) -> "Labels":
+    def concat(parts: Sequence[Labels]) -> Labels:
         return Labels(
             FlowBatch.concat([part.flows.without_context() for part in parts]),
             np.concatenate([part.flow_ids for part in parts]),
@@ -79,7 +79,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.classes)
 
-    def take(self, rows: Rows) -> "Labels":
+    def take(self, rows: Rows) -> Labels:
         return Labels(
             self.flows.take(rows),
             self.flow_ids[rows],

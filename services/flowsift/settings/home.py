@@ -21,11 +21,11 @@ class Home:
     path: Path
 
     @staticmethod
-    def default() -> "Home":
+    def default() -> Home:
         return Home(Path(os.environ.get("FLOWSIFT_HOME") or "~/.flowsift").expanduser().resolve())
 
     @property
-    def demo(self) -> "Home":
+    def demo(self) -> Home:
         return Home(self.path / "demo")
 
     @property
@@ -81,7 +81,7 @@ class Home:
             # Creation times follow the clock, which may have been stepped since.
             same = abs(process.create_time() - entry["born"]) < 60
             return entry if same and process.status() != psutil.STATUS_ZOMBIE else {}
-        except (FileNotFoundError, ValueError, psutil.Error):
+        except FileNotFoundError, ValueError, psutil.Error:
             return {}
 
 

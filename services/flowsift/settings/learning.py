@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -137,7 +137,7 @@ class LearningSettings(BaseModel):
     def _known_zone(cls, value: str) -> str:
         try:
             ZoneInfo(value)
-        except (ZoneInfoNotFoundError, OSError):
+        except ZoneInfoNotFoundError, OSError:
             raise ValueError("there is no such time zone") from None
         return value
 
@@ -199,10 +199,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-Settings = TypeVar("Settings", bound=LearningSettings)
 
-
-def resolve(
+def resolve[Settings: LearningSettings](
     preset: str = "default",
     overrides: Mapping[str, Any] = {},
     cls: type[Settings] = LearningSettings,  # type: ignore[assignment]

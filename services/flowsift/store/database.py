@@ -54,7 +54,7 @@ class Store:
     def __init__(self, url: str) -> None:
         try:
             address = make_url(url)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             raise BadInput("database_url is not a database URL") from None
         self.is_sqlite = address.get_backend_name() == "sqlite"
         if not self.is_sqlite and address.get_backend_name() not in ("postgresql", "postgres"):

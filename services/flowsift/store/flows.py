@@ -1,7 +1,7 @@
 """Flows to rows and back."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sqlalchemy import delete, exists, insert, select
@@ -14,11 +14,10 @@ from flowsift.flows.text import TextColumn
 from flowsift.store import endpoints
 from flowsift.store.tables import Flow, Label, Model, Review
 
-Item = TypeVar("Item")
 MAX_ID_LENGTH = 500
 
 
-def chunks(items: Sequence[Item], size: int = 10_000) -> Iterator[Sequence[Item]]:
+def chunks[Item](items: Sequence[Item], size: int = 10_000) -> Iterator[Sequence[Item]]:
     """Both databases limit the parameters of one statement."""
     return (items[start : start + size] for start in range(0, len(items), size))
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, literal_column
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from flowsift.flows.errors import BadInput
-
-Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Paged(Generic[Row]):
+class Paged[Row]:
     rows: Sequence[Row]
     next: str | None
 
@@ -40,12 +38,14 @@ def unindexed(column: InstrumentedAttribute[Any]) -> ColumnElement[int]:
     return column + literal_column("0")
 
 
-def page(db: Session, query: Select[Row], window: Window, key: Callable[[Row], str]) -> Paged[Row]:
+def page[Row](
+    db: Session, query: Select[Row], window: Window, key: Callable[[Row], str]
+) -> Paged[Row]:
     rows = db.scalars(query.limit(window.limit + 1)).all()
     return Paged(rows[: window.limit], key(rows[-2]) if len(rows) > window.limit else None)
 
 
-def newest_first(
+def newest_first[Row](
     db: Session, query: Select[Row], key: InstrumentedAttribute[int], window: Window
 ) -> Paged[Row]:
     if window.after is not None:

@@ -30,7 +30,7 @@ class Dataset:
     gaps: tuple[int, ...] = ()
 
     @staticmethod
-    def of(table: FlowTable, like: "Dataset | None" = None) -> "Dataset":
+    def of(table: FlowTable, like: Dataset | None = None) -> Dataset:
         """With `like`, classes keep their ids in it, and new ones come last."""
         labels = table.labels or TextColumn.missing(len(table.flows))
         names = {fold(name): name for name in (like.names if like else ())}
@@ -46,13 +46,13 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, rows: Rows) -> "Dataset":
+    def take(self, rows: Rows) -> Dataset:
         return Dataset(self.flows.take(rows), self.classes[rows], self.names, self.rows[rows])
 
-    def labelled(self) -> "Dataset":
+    def labelled(self) -> Dataset:
         return self if self.classes.min(initial=0) == 0 else self.take(self.classes >= 0)
 
-    def binary(self, benign: str) -> "Dataset":
+    def binary(self, benign: str) -> Dataset:
         """One class against all others, which are called "attack"."""
         attack = (self.classes != class_id(self.names, benign)).astype(np.int64)
         classes = np.where(self.classes < 0, -1, attack)

@@ -55,7 +55,7 @@ class Cell:
         whole = {"gate": False, "reference_share": 0} if self.mode == FULL else {}
         return settings.model_copy(update=whole)
 
-    def family(self) -> "Cell":
+    def family(self) -> Cell:
         """Equal for cells that differ only in their measure, and so may share fits."""
         if self.measure == "ent" and self.mode == "stream" and self.level is not None:
             return replace(self, measure="", level=round(1 - self.level, 9))
@@ -100,7 +100,7 @@ class Grid:
         runs = product(self.seeds, range(self.folds), dict.fromkeys(cells))
         return [replace(cell, seed=seed, fold=fold) for seed, fold, cell in runs]
 
-    def with_every_analyst(self) -> "Grid":
+    def with_every_analyst(self) -> Grid:
         """The cells of the paper's Figure 4."""
         focus: dict[str, Any] = {"modes": ["stream"], "measures": ["diff"], "levels": [0.8]}
         return replace(self, analysts=list(ANALYSTS), versus=(), **focus)

@@ -35,7 +35,7 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.classes)
 
-    def take(self, rows: Rows) -> "Labelled":
+    def take(self, rows: Rows) -> Labelled:
         return Labelled(self.flows.take(rows), self.classes[rows], self.rows[rows])
 
 

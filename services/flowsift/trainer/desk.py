@@ -84,7 +84,7 @@ class Desk:
         """None for a version that is deleted or damaged. An outage of MLflow still raises."""
         try:
             return self.bundle(version) if version else None
-        except (BadInput, NotFound):
+        except BadInput, NotFound:
             return None
 
     def contender(self, version: int | None, log: labels.Log) -> Version | None:

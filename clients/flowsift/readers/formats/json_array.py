@@ -56,5 +56,5 @@ def _objects(data: bytes) -> tuple[Offsets, Offsets]:
 def _one_a_line(data: bytes) -> tuple[list[bytes], Offsets]:
     starts, ends = _objects(data)
     flat = data.replace(b"\n", b" ").replace(b"\r", b" ")
-    spans = map(slice, starts.tolist(), [*ends.tolist(), len(data)])
+    spans = map(slice, starts.tolist(), [*ends.tolist(), len(data)], strict=False)
     return list(map(flat.__getitem__, spans)), starts

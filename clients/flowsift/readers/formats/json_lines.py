@@ -119,7 +119,7 @@ def _load(line: bytes) -> dict[str, Any] | str | None:
         record = json.loads(text)
     except json.JSONDecodeError as error:
         return f"not JSON: {error.msg.removesuffix(' at').lower()} at character {error.colno}"
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         return "JSON that is nested too deeply, or has a number of thousands of digits"
     return record if isinstance(record, dict) and record else "not a JSON object with keys"
 

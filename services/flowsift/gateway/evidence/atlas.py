@@ -30,7 +30,7 @@ class Atlas:
     flows: FlowBatch
 
     @staticmethod
-    def read(db: Session, model: Model) -> "Atlas":
+    def read(db: Session, model: Model) -> Atlas:
         sizes = dict[int, int]()
         for (class_id, _), count in labels.class_counts(db, model).items():
             sizes[class_id] = sizes.get(class_id, 0) + count
@@ -41,7 +41,7 @@ class Atlas:
             rows += _newest(db, model, Label.class_id == class_id, quota)
         return Atlas._of(model, labels.last_id(db, model), rows)
 
-    def newer(self, db: Session, model: Model) -> "Atlas | None":
+    def newer(self, db: Session, model: Model) -> Atlas | None:
         """The labels given since. None once they are so many that the sample is out of date."""
         since = select(Label.id).where(Label.model_id == model.id, Label.id > self.through)
         lag = db.scalars(select(func.count()).select_from(since.limit(MAX_LAG).subquery())).one()
@@ -50,7 +50,7 @@ class Atlas:
         return Atlas._of(model, self.through, _newest(db, model, Label.id > self.through, lag))
 
     @staticmethod
-    def _of(model: Model, through: int, rows: Sequence[_Row]) -> "Atlas":
+    def _of(model: Model, through: int, rows: Sequence[_Row]) -> Atlas:
         flow_ids, classes, numbers, categories = zip(*rows, strict=True) if rows else [()] * 4
         batch = flows.features(model.schema, numbers, categories)
         return Atlas(through, np.array(flow_ids, np.int64), np.array(classes, np.int64), batch)

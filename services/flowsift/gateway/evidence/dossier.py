@@ -79,7 +79,7 @@ class Dossiers:
                 del self._atlases[next(iter(self._atlases))]
         return atlas, newer
 
-    def _download(self, name: str, version: int, schema: Schema) -> "Bundle":
+    def _download(self, name: str, version: int, schema: Schema) -> Bundle:
         from flowsift.registry.download import checked, download
 
         return checked(download(self._registry, name, version), schema)
@@ -92,13 +92,13 @@ def _group(members: Sequence[Review]) -> api.Group:
     return api.Group(reviews=[row.id for row in members], flows=count, hosts=hosts)
 
 
-def _shares(bundle: "Bundle", flow: FlowBatch, names: Mapping[int, str]) -> dict[str, float]:
+def _shares(bundle: Bundle, flow: FlowBatch, names: Mapping[int, str]) -> dict[str, float]:
     """Each class's probability, the likeliest first."""
     shares = views.by_name(names, bundle.class_ids, bundle.predict(flow).probabilities[0].tolist())
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
-def _votes(bundle: "Bundle", flow: FlowBatch, names: Mapping[int, str]) -> list[api.Vote]:
+def _votes(bundle: Bundle, flow: FlowBatch, names: Mapping[int, str]) -> list[api.Vote]:
     votes, total = [], sum(member.weight for member in bundle.members)
     for member in bundle.members:
         alone = replace(
@@ -111,7 +111,7 @@ def _votes(bundle: "Bundle", flow: FlowBatch, names: Mapping[int, str]) -> list[
 
 
 def _influences(
-    bundle: "Bundle", flow: FlowBatch, atlas: Atlas, names: Mapping[int, str], seed: int
+    bundle: Bundle, flow: FlowBatch, atlas: Atlas, names: Mapping[int, str], seed: int
 ) -> list[api.Influence]:
     likeliest = list(_shares(bundle, flow, names))[:RIVALS]
     ids = {label: _ids_of(label, names) for label in likeliest}

@@ -1,6 +1,6 @@
 """Label Studio's webhook."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 from sqlalchemy.orm import Session
@@ -16,7 +16,6 @@ from flowsift.store.tables import Model
 router = APIRouter(prefix="/models/{model}/label-studio", tags=["labels"])
 WRITES = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED")
 MAX_NOTE = 2_000
-Item = TypeVar("Item")
 
 
 @router.post("")
@@ -96,5 +95,5 @@ def _class_of(db: Session, model: Model, choice: str) -> int:
     return classes.named(db, model, names.get(choice, choice.replace("\0", ""))).id
 
 
-def _listed(found: list[Item] | Item | None) -> list[Item]:
+def _listed[Item](found: list[Item] | Item | None) -> list[Item]:
     return found if isinstance(found, list) else [] if found is None else [found]
