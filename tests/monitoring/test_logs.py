@@ -16,7 +16,7 @@ def record(message, error=None):
 @pytest.mark.parametrize(
     ("template", "secret"),
     [
-        ("Bearer {}", new_secret()),
+        pytest.param("Bearer {}", new_secret(), id="token"),
         ("postgresql://me:{}@db/flowsift", "hunter2"),
         ("postgresql://db/flowsift?password={}&a=b", "hunter2"),
         ("the key {} was refused", "con+figured"),
