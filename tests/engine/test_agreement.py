@@ -26,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBClassifier, XGBRFClassifier
+from xgboost import XGBClassifier
 
 from flowsift.engine import compile_estimator, from_data
 from flowsift.readers import read_flows
@@ -49,7 +49,7 @@ TAKE_NAN = {
     "xgboost deep": clone(XGB).set_params(max_depth=12, min_child_weight=0, base_score=0.3),
     "xgboost pruned": clone(XGB).set_params(tree_method="exact", gamma=2),
     "xgboost parallel": clone(XGB).set_params(num_parallel_tree=2, subsample=0.7),
-    "xgboost forest": XGBRFClassifier(n_estimators=5, n_jobs=1),
+    "xgboost forest": XGBClassifier(n_estimators=1, num_parallel_tree=5, subsample=0.8, n_jobs=1),
     "many trees": clone(XGB).set_params(n_estimators=130, max_depth=2, learning_rate=0.05),
     "standard": make_pipeline(StandardScaler(), TREE),
     "robust": make_pipeline("passthrough", RobustScaler(), XGB),

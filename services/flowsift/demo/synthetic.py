@@ -53,9 +53,9 @@ def traffic(seed: int) -> tuple[FlowBatch, TextColumn]:
         TextColumn.of(kind.protocol for kind in kinds),
         TextColumn.of(kind.states[rng.integers(len(kind.states))] for kind in kinds),
     )
-    start = np.datetime64("now") - FLOWS
+    times = np.datetime64("now") + np.arange(-FLOWS, 0).astype("timedelta64[s]")
     context = {
-        "time": TextColumn.of(f"{start + second}Z" for second in range(FLOWS)),
+        "time": TextColumn.of(f"{time}Z" for time in times),
         "src_ip": TextColumn.of(f"192.0.2.{host}" for host in rng.integers(2, 60, FLOWS)),
         "src_port": TextColumn.of(map(str, rng.integers(32_768, 61_000, FLOWS))),
         "dst_ip": TextColumn.of(f"198.51.100.{host}" for host in rng.integers(1, 255, FLOWS)),

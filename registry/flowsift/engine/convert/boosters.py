@@ -31,6 +31,7 @@ def xgboost(fitted: Any) -> Forest:
     refuse_if(not rounds, fitted, "it has no trees")
     saved = bytes(booster.save_raw("ubj"))
     refuse_if(_field(saved, b"split_type")[0].any(), fitted, "it has categorical splits")
+    refuse_if(b"weight_drop" in saved, fitted, "its trees are weighted by dropout")
 
     left, sizes = _field(saved, b"left_children")
     condition = _field(saved, b"split_conditions")[0].astype(np.float32)
