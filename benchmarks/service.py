@@ -38,6 +38,7 @@ from flowsift.v1 import inference_pb2 as pb
 
 SIZES = (1, 64, 1_024)
 TRAINING_FLOWS, DEFAULT_LABELS = 12_000, 400
+PEER_PYTHON = "3.12"  # the newest that MLServer allows
 PEER_PACKAGES = ["mlserver==1.7.1", f"onnxruntime=={onnxruntime.__version__}"]
 OURS, THEIRS = "/flowsift.v1.InferenceService/", "/inference.GRPCInferenceService/"
 
@@ -66,7 +67,11 @@ def mlserver(folder: Path, graph: bytes) -> Iterator[tuple[psutil.Process, str]]
             json.dumps(described | {"parameters": parameters})
         )
     tools = folder / "venv" / "bin"
-    subprocess.run(["uv", "venv", "-q", "--no-project", tools.parent], check=True, cwd=folder)
+    subprocess.run(
+        ["uv", "venv", "-q", "--no-project", "-p", PEER_PYTHON, tools.parent],
+        check=True,
+        cwd=folder,
+    )
     subprocess.run(
         ["uv", "pip", "install", "-q", "-p", tools / "python", *PEER_PACKAGES],
         check=True,
