@@ -129,7 +129,8 @@ def add_where(b: Any, sums: Any, at: Any, mask: Any, value: Any) -> None:
         place = b.add(at, I64(first))
         old = load(b, sums, place, 32)
         chosen = b.bitcast(b.trunc(b.lshr(mask, I64(first)), I32), ir.VectorType(ir.IntType(1), 32))
-        store(b, b.select(chosen, b.fadd(old, splat(b, value, 32)), old), sums, place)
+        # The others get zero. Leaving them alone becomes a masked store, which is slow on AMD.
+        store(b, b.fadd(old, b.select(chosen, splat(b, value, 32), old.type(None))), sums, place)
 
 
 @operation(types.void)
