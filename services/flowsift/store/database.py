@@ -163,8 +163,9 @@ def _translated() -> Iterator[None]:
 
 def _configure_sqlite(connection: Any, _: object) -> None:
     connection.isolation_level = None
-    # FULL, because an acknowledged label must survive a power cut.
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    # FULL, because an acknowledged label must survive a power cut. The cache holds the
+    # index pages that an import keeps coming back to.
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "cache_size=-32000"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -1,10 +1,11 @@
 """Flows to rows and back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from flowsift.flows.batch import FlowBatch
@@ -12,6 +13,7 @@ from flowsift.flows.records import context_records
 from flowsift.flows.schema import Schema
 from flowsift.flows.text import TextColumn
 from flowsift.store import endpoints
+from flowsift.store.bulk import insert_columns
 from flowsift.store.tables import Flow, Label, Model, Review
 
 MAX_ID_LENGTH = 500
@@ -26,30 +28,20 @@ def add(db: Session, model: Model, flows: FlowBatch) -> Sequence[int]:
     """The new rows' ids, in order. The caller holds the model's write lock."""
     if not len(flows):
         return []
-    columns = zip(
-        flows.fingerprints().tolist(),
-        external_ids(flows),
-        map(np.ndarray.tobytes, np.ascontiguousarray(flows.numbers, "<f4")),
-        context_records(flows),
-        *(column.tolist() for column in flows.categories),
-        strict=True,
-    )
-    rows = [
-        {
-            "model_id": model.id,
-            "fingerprint": fingerprint,
-            "external_id": external_id,
-            "numbers": numbers,
-            "categories": categories,
-            "context": context,
-        }
-        for fingerprint, external_id, numbers, context, *categories in columns
-    ]
-    for name, values in endpoints.keys(flows).items():
-        for row, value in zip(rows, values, strict=True):
-            row[name] = value
-    # Ids rise in the order of insertion; asking SQLite to keep that order costs a statement a row.
-    return sorted(db.connection().scalars(insert(Flow).returning(Flow.id), rows))
+    words = [column.tolist() for column in flows.categories]
+    columns: dict[str, Iterable[Any]] = {
+        "fingerprint": flows.fingerprints().tolist(),
+        "external_id": external_ids(flows),
+        "numbers": map(np.ndarray.tobytes, np.ascontiguousarray(flows.numbers, "<f4")),
+        "categories": zip(*words, strict=True) if words else repeat(()),
+        "context": context_records(flows),
+        **endpoints.keys(flows),
+    }
+    before = db.scalar(select(func.max(Flow.id))) or 0
+    insert_columns(db, Flow, columns, model_id=model.id)
+    # The sum keeps SQLite from walking an index of all the model's flows.
+    new = select(Flow.id).where(Flow.id > before, Flow.model_id + 0 == model.id)
+    return db.connection().scalars(new.order_by(Flow.id)).all()
 
 
 def forget_unused(db: Session, flow_ids: Sequence[int]) -> None:

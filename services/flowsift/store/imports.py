@@ -17,7 +17,7 @@ from flowsift.store.flows import chunks
 from flowsift.store.tables import Class, Flow, Label, Model
 
 # Short transactions, so that analysts' labels get in between them.
-ROWS_A_TRANSACTION = 20_000
+ROWS_A_TRANSACTION = 40_000
 
 
 @dataclass(frozen=True)

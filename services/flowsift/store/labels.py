@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session, aliased
 from flowsift.flows.batch import FlowBatch
 from flowsift.flows.errors import Conflict, NotFound
 from flowsift.store import flows as stored_flows
+from flowsift.store.bulk import insert_columns
 from flowsift.store.paging import unindexed
 from flowsift.store.tables import Class, Flow, Label, Model, Review, now
 from flowsift.store.tally import last_id as last_id
@@ -160,14 +161,9 @@ def add(
 ) -> None:
     """Stores flows together with their first labels."""
     entry = {"model_id": model.id, "analyst": analyst, "actor": analyst, "reason": reason}
-    rows = [
-        {"flow_id": flow_id, "class_id": class_id, "holdout": held}
-        for flow_id, class_id, held in zip(
-            stored_flows.add(db, model, flows), classes, holdout, strict=True
-        )
-    ]
-    if rows:
-        db.connection().execute(insert(Label).values(**entry, note="", at=now()), rows)
+    ids = stored_flows.add(db, model, flows)
+    columns = {"flow_id": ids, "class_id": classes, "holdout": holdout}
+    insert_columns(db, Label, columns, **entry, note="", at=now(), copied=False)
 
 
 def answer(db: Session, review: Review, class_id: int, analyst: str, note: str) -> Label:
