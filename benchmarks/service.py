@@ -172,6 +172,16 @@ def while_training(target: Target, load: float, seconds: float) -> float:
     return float(tail)
 
 
+def database_load(target: Target, processes: list[psutil.Process], seconds: float) -> None:
+    """What all the services write to disk, which is SQLite's log and tables, by rate of flows."""
+    print("\n| flows a second | MB written a second |\n|---|---|")
+    for rate in (10_000, 100_000):
+        before = sum(process.io_counters().write_bytes for process in processes)
+        latencies(target, rate / 1_024, seconds)
+        written = sum(process.io_counters().write_bytes for process in processes) - before
+        print(f"| {rate:,} | {written / seconds / 1e6:.1f} |")
+
+
 def main(rounds: int, seconds: float, shared: bool) -> None:
     cores = sorted(os.sched_getaffinity(0))
     table = read_flows(Path(os.environ["FLOWSIFT_DATA"], "nsl-kdd/KDDTrain+_20Percent.arff"))
@@ -231,6 +241,7 @@ def main(rounds: int, seconds: float, shared: bool) -> None:
             default = we("default", batches(table.flows.take(sent), 1_024))
             compare("1,024, `default` ensemble", 1_024, default, they(1_024), rounds, seconds)
         confine([psutil.Process(), *up.children()], cores)
+        database_load(default.ways[0][0], up.children(), 5 * seconds)
         print("\n| batch | p99, ms | while rounds train |\n|---|---|---|")
         for size in SIZES:
             target, long = we("forest", plain[size]).ways[0][0], rounds * seconds
