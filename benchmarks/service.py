@@ -8,6 +8,7 @@ It needs Linux, and uv, which makes MLServer's environment.
 """
 
 import argparse
+import gc
 import json
 import os
 import pickle
@@ -210,6 +211,8 @@ def main(rounds: int, seconds: float, shared: bool) -> None:
             near, far = map(grpc.insecure_channel, (connection.home.address("inference"), address))
             token = (("authorization", f"Bearer {connection.home.token_file.read_text()}"),)
 
+            # A full collection stops this client for 0.2 s, which would count against a server.
+            gc.freeze()
             if not shared:
                 confine([server, *up.children()], cores[-1:])
                 confine([psutil.Process()], cores[:-1])

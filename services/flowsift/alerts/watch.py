@@ -18,6 +18,7 @@ MAX_GROUPS = 500
 """Between two drains. Past it, the least confident are only counted."""
 MAX_SIGNATURES = 100
 MAX_SENDERS = 1_000
+_MIX = np.array([0x1E3779B97F4A7C15, 0x3F58476D1CE4E5B9, 0x14D049BB133111EB, 1])
 
 
 class Sender(NamedTuple):
@@ -137,13 +138,17 @@ class Watch:
         seconds = np.nan_to_num(columns.seconds, nan=now)
         windows = (seconds // policy.window * policy.window).astype(np.int64)
         parts = np.stack([labels, source.codes, destination.codes, windows])
-        order = np.lexsort((-confidence, *parts))
+        # One hashed key sorts far quicker than four. A collision only splits a group, until below.
+        order = np.argsort(_MIX @ parts)
         starts = np.flatnonzero(np.append(True, np.diff(parts[:, order]).any(axis=0)))
         counts = np.diff(starts, append=len(order))
         first, last = (end.reduceat(seconds[order], starts) for end in (np.minimum, np.maximum))
+        surest = np.maximum.reduceat(confidence[order], starts)
+        is_surest = confidence[order] == np.repeat(surest, counts)
+        leaders = np.minimum.reduceat(np.where(is_surest, order, len(order)), starts)
         # The surest first, and of equally sure ones the largest.
-        kept = np.lexsort((-counts, -confidence[order[starts]]))[:MAX_GROUPS]
-        best = order[starts[kept]]
+        kept = np.lexsort((leaders, -counts, -surest))[:MAX_GROUPS]
+        best = leaders[kept]
         keys = zip(
             policy.class_ids[labels[best]].tolist(),
             source.take(best).tolist(),
