@@ -18,12 +18,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+SLOW_FOLDERS = {"cluster", "console", "operations", "trainer"}
 FLOWSIFT = [sys.executable, "-m", "flowsift.cli"]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A folder's tests share costly fixtures, so they stay in one worker."""
+    """A folder's tests share costly fixtures, so they stay in one worker. Slow ones go first."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 

@@ -67,6 +67,7 @@ def test_classes_are_created_renamed_and_merged(deployment, asked, analyst, visi
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("merge the two instead")
     submit(page, "Rename", name="recon")
+    expect(page.get_by_role("button", name="Merge recon")).to_be_visible()
     page.get_by_role("button", name="Merge scan").click()
     submit(page, "Merge", into="recon")
     expect(page.locator("tbody .class")).to_have_text(["benign", "recon"])
