@@ -101,11 +101,20 @@ def serve(
 
 
 def stop_signal() -> threading.Event:
-    stop = threading.Event()
+    """Python's handlers wait for the main thread, which sleeps on if another got the signal."""
+    stop, (reader, writer) = threading.Event(), os.pipe()
+
+    def listen() -> None:
+        os.read(reader, 1)
+        stop.set()
+
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+    threading.Thread(target=listen, daemon=True).start()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # Under nohup, a hang-up is to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+            signal.signal(number, lambda *_: None)
     return stop
 
 
