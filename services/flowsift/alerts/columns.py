@@ -48,7 +48,7 @@ class Columns:
         """Since 1970. NaN where the time is missing, or is neither that nor ISO 8601."""
         column = self.text("time").compact()
         try:
-            distinct = np.fromiter(map(float, [*column.values, "nan"]), np.float64)
+            distinct = np.array([*column.values, "nan"], np.float64)
         except ValueError:
             distinct = np.array([*map(seconds_of, column.values), math.nan])
         distinct = np.where(distinct > 1e11, distinct / 1e3, distinct)

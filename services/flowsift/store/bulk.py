@@ -1,7 +1,6 @@
 """Inserts whole columns. SQLAlchemy's own work on each row would cost more than the database's."""
 
 from collections.abc import Iterable, Mapping
-from itertools import repeat
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -14,16 +13,16 @@ def insert_columns(
 ) -> None:
     """`same` gives every row one value. No column's default is applied."""
     connection = db.connection()
-    values: list[Iterable[Any]] = []
     dialect, names = connection.dialect, [*columns, *same]
-    for name in names:
+
+    def bound(name: str, values: Iterable[Any]) -> Iterable[Any]:
         convert = table.__table__.c[name].type.dialect_impl(dialect).bind_processor(dialect)
-        if name in same:
-            values.append(repeat(convert(same[name]) if convert else same[name]))
-        else:
-            values.append(map(convert, columns[name]) if convert else columns[name])
+        return map(convert, values) if convert else values
+
+    shared = tuple(value for name in same for value in bound(name, [same[name]]))
+    own = zip(*(bound(name, values) for name, values in columns.items()), strict=True)
     quoted = ", ".join(map(dialect.identifier_preparer.quote, names))
     marks = ", ".join(["?" if dialect.paramstyle == "qmark" else "%s"] * len(names))
-    if rows := list(zip(*values, strict=False)):
+    if rows := [row + shared for row in own]:
         statement = f"INSERT INTO {table.__tablename__} ({quoted}) VALUES ({marks})"
         connection.exec_driver_sql(statement, rows)

@@ -1,7 +1,6 @@
 """Flows to rows and back."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from flowsift.flows.schema import Schema
 from flowsift.flows.text import TextColumn
 from flowsift.store import endpoints
 from flowsift.store.bulk import insert_columns
+from flowsift.store.paging import unindexed
 from flowsift.store.tables import Flow, Label, Model, Review
 
 MAX_ID_LENGTH = 500
@@ -33,14 +33,13 @@ def add(db: Session, model: Model, flows: FlowBatch) -> Sequence[int]:
         "fingerprint": flows.fingerprints().tolist(),
         "external_id": external_ids(flows),
         "numbers": map(np.ndarray.tobytes, np.ascontiguousarray(flows.numbers, "<f4")),
-        "categories": zip(*words, strict=True) if words else repeat(()),
+        "categories": zip(*words, strict=True) if words else [()] * len(flows),
         "context": context_records(flows),
         **endpoints.keys(flows),
     }
     before = db.scalar(select(func.max(Flow.id))) or 0
     insert_columns(db, Flow, columns, model_id=model.id)
-    # The sum keeps SQLite from walking an index of all the model's flows.
-    new = select(Flow.id).where(Flow.id > before, Flow.model_id + 0 == model.id)
+    new = select(Flow.id).where(Flow.id > before, unindexed(Flow.model_id) == model.id)
     return db.connection().scalars(new.order_by(Flow.id)).all()
 
 
